@@ -1,0 +1,1 @@
+"""Actions, goals, plans, scores and errors. This layer imports nothing else of LangGOAP."""
