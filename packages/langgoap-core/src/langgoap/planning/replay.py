@@ -1,0 +1,193 @@
+"""Follow a list of steps from the start: the one judge of what a plan does and is worth."""
+
+from collections.abc import Collection, Iterable, Sequence
+from decimal import Decimal
+from functools import cached_property
+from types import MappingProxyType
+
+from langgoap.model.action import MAKESPAN, ActionSpec
+from langgoap.model.catalog import Catalog
+from langgoap.model.constraints import ConstraintSpec, Maximize, Measure
+from langgoap.model.goal import Goal, GoalSpec
+from langgoap.model.limits import MAX_PLAN_STEPS
+from langgoap.model.plan import CSPMetadata, Plan, PlanMetadata
+from langgoap.model.score import BendableScore, HardSoftScore, Score, SimpleScore
+from langgoap.model.values import State, exact, total, unmet
+from langgoap.planning.route import Route
+
+
+class Replay:
+    """What `steps` do from `start`, judged against one route, in time linear in the steps."""
+
+    def __init__(
+        self, start: State, route: Route, catalog: Catalog, steps: Sequence[ActionSpec]
+    ) -> None:
+        self.start, self.route, self.catalog, self.steps = start, route, catalog, steps
+        self.state = dict(start)
+        self.written: set[str] = set()
+        self.costs: list[float] = []
+        # For each part but the last, how many steps had run when it was reached.
+        self.barriers: list[int] = []
+        self._misstep: str | None = None
+        view = MappingProxyType(self.state)
+        for position, action in enumerate(steps):
+            if len(route.parts) > 1:
+                self._pass_parts(position)
+            self._misstep = self._misstep or self._blocked(action)
+            self.costs.append(action.cost_in(view))
+            self.state.update(action.effects_in(view))
+            self.written.update(catalog.outputs_of(action))
+        self._pass_parts(len(steps))
+
+    def _pass_parts(self, position: int) -> None:
+        parts, passed = self.route.parts, self.barriers
+        while len(passed) < len(parts) - 1 and not self._missing(parts[len(passed)]):
+            passed.append(position)
+
+    def _absent(self, keys: Iterable[str]) -> list[str]:
+        return [key for key in keys if key not in self.state and key not in self.written]
+
+    def _missing(self, part: GoalSpec) -> list[str]:
+        return unmet(self.state, part.conditions) + self._absent(part.outputs)
+
+    def _blocked(self, action: ActionSpec) -> str | None:
+        for key in unmet(self.state, action.preconditions):
+            wanted = action.preconditions[key]
+            return f"{action.name!r} needs {key} = {wanted!r}, which does not hold by then."
+        for key in self._absent(self.catalog.dependencies_of(action)) if action.inputs else ():
+            return f"{action.name!r} needs the input {key!r}, which no earlier step writes."
+        return None
+
+    @property
+    def flaw(self) -> str | None:
+        """Why the steps don't reach the route's goals within its hard bounds, if they don't."""
+        if self._misstep:
+            return self._misstep
+        parts, reached = self.route.parts, len(self.barriers)
+        if missing := self._missing(parts[reached]):
+            which = f"goal {reached + 1} of {len(parts)}" if len(parts) > 1 else "the goal"
+            return f"The steps do not reach {which}: {missing[0]!r} is not as it asks."
+        for bound in self.route.bounds:
+            if bound.hard and bound.excess(used := self.used(bound)):
+                return f"The steps come to {used:.12g} {bound.key}, which breaks {describe(bound)}."
+        return None
+
+    @cached_property
+    def dependencies(self) -> list[tuple[int, ...]]:
+        return [(i - 1,) if i else () for i in range(len(self.steps))]
+
+    def used(self, measure: Measure) -> float:
+        """The plan's sum under `measure`, or the length of its schedule in seconds."""
+        if measure.key == MAKESPAN:
+            return total(it.duration.total_seconds() for it in self.steps if it.duration)
+        return total(map(measure.amount, self.steps, self.costs))
+
+    def _excess(self, *, hard: bool) -> Decimal:
+        bounds = [bound for bound in self.route.bounds if bound.hard == hard]
+        return sum((exact(it.weight) * exact(it.excess(self.used(it))) for it in bounds), Decimal())
+
+    @cached_property
+    def penalty(self) -> float:
+        """The cost, plus the price of each soft excess and of each soft goal that is not met."""
+        missed = [it.weight for it in self.route.soft_goals if unmet(self.state, it.conditions)]
+        return float(sum(map(exact, self.costs + missed), self._excess(hard=False)))
+
+    @cached_property
+    def rank(self) -> tuple[float, ...]:
+        """The objectives in order and then the penalty, each signed so that less is better."""
+        objectives = self.route.ranking.values()
+        signed = [
+            -self.used(it) if it.direction is Maximize else self.used(it) for it in objectives
+        ]
+        return (*signed, self.penalty)
+
+    def _score(self) -> Score:
+        levels = [0.0 - level for level in self.rank]
+        if not (self.route.measures or self.route.soft_goals):
+            return SimpleScore(levels[0])
+        hard = 0.0 - total(it.excess(self.used(it)) for it in self.route.bounds if it.hard)
+        return BendableScore([hard], levels) if self.route.ranking else HardSoftScore(hard, *levels)
+
+    def _csp(self, optimal: bool) -> CSPMetadata | None:
+        if not (self.route.measures or any(it.duration is not None for it in self.steps)):
+            return None
+        keys = sorted({key for action in self.steps for key in action.resources})
+        return CSPMetadata(
+            "optimal" if optimal else "feasible",
+            {key: self.used(Measure(key)) for key in keys},
+            {name: self.used(objective) for name, objective in self.route.ranking.items()},
+        )
+
+    def to_plan(self, *, optimal: bool = False, lower_bound: float = 0.0) -> Plan:
+        cost = total(self.costs)
+        return Plan(
+            self.steps,
+            cost,
+            optimal=optimal,
+            lower_bound=cost if optimal else min(cost, lower_bound),
+            score=self._score(),
+            dependencies=self.dependencies,
+            metadata=PlanMetadata(self._csp(optimal)),
+        )
+
+
+def describe(bound: ConstraintSpec) -> str:
+    """A bound in words, such as "the bound on cost_usd (at most 1.5)"."""
+    sides = (("at least", bound.min), ("at most", bound.max))
+    limits = " and ".join(f"{words} {limit:.12g}" for words, limit in sides if limit is not None)
+    name = f" {bound.name!r}" if bound.name else ""
+    return f"the bound{name} on {bound.key} ({limits})"
+
+
+def best_of(replays: Sequence[Replay]) -> Replay:
+    """The best of several plans. Objectives rank them only if their routes agree on those."""
+    rankings = [list(replay.route.ranking.values()) for replay in replays]
+    alike = all(ranking == rankings[0] for ranking in rankings)
+    return min(replays, key=lambda replay: replay.rank if alike else (replay.penalty,))
+
+
+def _replay(start: State, goal: Goal, catalog: Catalog, steps: Sequence[ActionSpec]) -> Replay:
+    """The replay on the route that the steps serve best."""
+    start = catalog.start_state(start, goal)
+    replays = [Replay(start, route, catalog, steps) for route in Route.all_of(goal)]
+    if len(replays) == 1:
+        return replays[0]
+    return best_of([replay for replay in replays if not replay.flaw] or replays[:1])
+
+
+def find_flaw(
+    start: State,
+    goal: Goal,
+    catalog: Catalog,
+    steps: Sequence[ActionSpec],
+    blacklisted: Collection[str] = (),
+) -> str | None:
+    """Why `steps` are not a valid plan, in a sentence; or `None` if they are one."""
+    if len(steps) > MAX_PLAN_STEPS:
+        return f"The plan has more than {MAX_PLAN_STEPS:,} steps, the limit."
+    barred, seen = set(blacklisted), set()
+    for action in steps:
+        if not isinstance(action, ActionSpec):
+            return f"A step must be an ActionSpec, not a {type(action).__name__}."
+        known = catalog.by_name.get(action.name)
+        if known is not action and known != action:
+            return f"{action.name!r} is not one of the actions."
+        if action.name in barred:
+            return f"{action.name!r} is blacklisted."
+        if action.name in seen and action.single_use:
+            return f"{action.name!r} may run only once, and the plan holds it twice."
+        seen.add(action.name)
+    return _replay(start, goal, catalog, steps).flaw
+
+
+def build_plan(
+    start: State,
+    goal: Goal,
+    catalog: Catalog,
+    steps: Sequence[ActionSpec],
+    *,
+    optimal: bool = False,
+    lower_bound: float = 0.0,
+) -> Plan:
+    """`steps` as a `Plan`, with its cost, score, dependencies and schedule filled in."""
+    return _replay(start, goal, catalog, steps).to_plan(optimal=optimal, lower_bound=lower_bound)

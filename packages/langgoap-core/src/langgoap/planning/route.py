@@ -1,0 +1,38 @@
+"""One way to satisfy a goal, with the limits and preferences of its parts brought together."""
+
+from collections.abc import Mapping, Sequence
+
+from langgoap.model.action import MAKESPAN
+from langgoap.model.constraints import ConstraintSpec, Measure, Objective
+from langgoap.model.goal import Goal, GoalSpec, SoftGoal, routes
+
+
+class Route:
+    """Goals to reach in order. A bound or a preference of any of them is on the whole plan."""
+
+    __slots__ = ("bounds", "capacities", "measures", "parts", "ranking", "soft_goals")
+
+    def __init__(self, parts: Sequence[GoalSpec]) -> None:
+        self.parts = parts
+        self.bounds: list[ConstraintSpec] = []
+        self.ranking: dict[str, Objective] = {}
+        self.soft_goals: list[SoftGoal] = []
+        capacities: dict[str, int] = {}
+        for part in parts:
+            self.bounds += part.bounds
+            self.soft_goals += part.soft_goals
+            for name, objective in part.ranking.items() if part.objectives else ():
+                self.ranking.setdefault(name, objective)
+            for name, capacity in part.capacities.items():
+                capacities[name] = min(capacity, capacities.get(name, capacity))
+        self.capacities: Mapping[str, int] = capacities
+        self.measures: list[Measure] = [*self.bounds, *self.ranking.values()]
+
+    @classmethod
+    def all_of(cls, goal: Goal) -> list["Route"]:
+        return [cls(parts) for parts in routes(goal)]
+
+    @property
+    def timed(self) -> bool:
+        """Whether the length of the schedule is bounded or ranked."""
+        return any(measure.key == MAKESPAN for measure in self.measures)
