@@ -1,0 +1,59 @@
+"""Steps as CP-SAT intervals. Importing this loads OR-Tools."""
+
+from collections.abc import Mapping, Sequence
+
+from ortools.sat.python import cp_model
+
+from langgoap.scheduling.project import Project
+
+
+def share(
+    model: cp_model.CpModel,
+    intervals: Sequence[cp_model.IntervalVar],
+    amounts: Mapping[int, int],
+    capacity: int,
+) -> None:
+    """Keep the intervals at the positions in `amounts` within one capacity."""
+    if sum(amounts.values()) <= capacity:
+        return
+    users = [intervals[i] for i in amounts]
+    if sum(sorted(amounts.values())[:2]) > capacity:
+        model.add_no_overlap(users)
+    else:
+        model.add_cumulative(users, list(amounts.values()), capacity)
+
+
+def shortest(
+    project: Project, known: list[int], work: float, seconds: float | None
+) -> tuple[list[int], bool]:
+    """Start times that are no worse than `known`, and whether they are proven best."""
+    model = cp_model.CpModel()
+    horizon, lengths = project.makespan(known) - 1, project.lengths
+    makespan = model.new_int_var(project.lower_bound, horizon, "")
+    starts = [
+        model.new_int_var(head, horizon - tail, "")
+        for head, tail in zip(project.heads, project.tails, strict=True)
+    ]
+    for at, waits in enumerate(project.waits):
+        for i in waits:
+            model.add(starts[i] + lengths[i] <= starts[at])
+        if project.tails[at] == lengths[at]:
+            model.add(starts[at] + lengths[at] <= makespan)
+    intervals = [
+        model.new_fixed_size_interval_var(start, length, "")
+        for start, length in zip(starts, lengths, strict=True)
+    ]
+    for name, amounts in project.users.items():
+        share(model, intervals, amounts, project.capacities.get(name, 1))
+    model.minimize(makespan)
+
+    solver = cp_model.CpSolver()
+    solver.parameters.num_workers = 1
+    if seconds is None:
+        solver.parameters.max_deterministic_time = work
+    else:
+        solver.parameters.max_time_in_seconds = max(seconds, 0)
+    status = solver.solve(model)
+    if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
+        return known, status == cp_model.INFEASIBLE
+    return project.pack([solver.value(it) for it in starts]), status == cp_model.OPTIMAL
