@@ -178,6 +178,7 @@ def _known_price(
         cache_write_tokens=written,
         cache_write_1h_tokens=for_an_hour,
         input_audio_tokens=details["audio"],
+        cache_audio_read_tokens=0,  # not reported, so audio is charged in full
         output_audio_tokens=(usage.get("output_token_details") or {}).get("audio"),
     )
     context = {"service_tier": tier} if tier else None
