@@ -1,0 +1,123 @@
+"""A LangChain tool as an action."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from inspect import iscoroutinefunction
+from typing import Any, TypeAlias
+
+from langchain_core.tools import BaseTool
+
+from langgoap.model import checks
+from langgoap.model.action import ActionSpec, ToolUpdates
+from langgoap.model.errors import DefinitionError, GoapError, did_you_mean
+from langgoap.model.values import State
+from langgoap.tools.call import Caller, as_tool
+from langgoap.tools.results import named_in, unwrap
+
+Facts: TypeAlias = Callable[[Any], State | None]
+
+OPTIONS = frozenset(field.name for field in fields(ActionSpec)) - {"execute", "aexecute"}
+
+
+def goapify_tool(
+    tool: BaseTool | Callable[..., Any],
+    *,
+    preconditions: State | None = None,
+    effects: State | Callable[[State], State] | None = None,
+    cost: float | Callable[[State], float] = 1.0,
+    result_key: str | None = None,
+    facts: Facts | None = None,
+    **action_options: Any,
+) -> ActionSpec:
+    """Make an action of a tool. Its arguments are read from the world state, by name.
+
+    Args:
+        tool: Any LangChain tool, or a plain function.
+        preconditions: Facts that must hold before the call.
+        effects: Facts expected after it.
+        cost: What the planner minimises.
+        result_key: Where the raw result is stored. A tool that takes an argument of this name
+            is planned after this one.
+        facts: A function from the result to the facts that it shows. Without it, a dict or
+            model result overrides the declared effects that it names, and sets no other fact.
+        **action_options: Any other field of `ActionSpec`, such as `qos` or `resources`.
+
+    Raises:
+        DefinitionError: An option is unknown or wrong.
+    """
+    caller = Caller(as_tool(tool))
+    who = f"Tool {caller.tool.name!r}:"
+    for option in action_options.keys() - OPTIONS:
+        hint = did_you_mean(option, [*OPTIONS, "result_key", "facts"])
+        raise DefinitionError(f"{who} {option!r} is not an option of goapify_tool().{hint}")
+    checks.function(f"{who} facts", facts)
+    if facts and iscoroutinefunction(facts):
+        raise DefinitionError(f"{who} facts can't be async.")
+
+    options = {
+        "name": caller.tool.name,
+        "description": caller.tool.description,
+        "returns": caller.returns,
+        "preconditions": preconditions,
+        "effects": effects,
+        "cost": cost,
+    } | action_options
+    for field, found in {
+        "inputs": caller.arguments.required,
+        "optional_inputs": caller.arguments.optional,
+        "metadata": {"args_schema": caller.arguments.schema},
+    }.items():
+        options[field] = {**found, **checks.mapping(f"{who} {field}", options.get(field))}
+    return ToolAdapter(caller, result_key, facts, options).action
+
+
+class ToolAdapter:
+    """Joins an action to its tool: makes the call, and turns the answer into updates."""
+
+    def __init__(
+        self, caller: Caller, result_key: str | None, facts: Facts | None, options: State
+    ) -> None:
+        self.caller, self.result_key, self.facts = caller, result_key, facts
+        who = f"Tool {options['name']!r}:"
+        outputs = checks.names(f"{who} outputs", options.get("outputs", ()))
+        if result_key is not None:
+            outputs = (*outputs, checks.text(f"{who} result_key", result_key))
+        self.action = ActionSpec(
+            **{**options, "outputs": outputs},
+            execute=self._execute if caller.is_sync else None,
+            aexecute=self._aexecute if caller.is_async else None,
+        )
+        if result_key in self.action.fact_keys_set:
+            raise DefinitionError(
+                f"{who} result_key {result_key!r} is also one of its effects, so the result "
+                "would overwrite that fact. Store it under another key."
+            )
+        shown = () if facts else self.action.fact_keys_set
+        self._read_keys = [key for key in (*outputs, *shown) if key != result_key]
+
+    def _execute(self, state: dict[str, Any]) -> ToolUpdates:
+        return self.read_result(*self.caller.call(state))
+
+    async def _aexecute(self, state: dict[str, Any]) -> ToolUpdates:
+        return self.read_result(*await self.caller.acall(state))
+
+    def read_result(self, content: Any, artifact: Any = None) -> ToolUpdates:
+        """The updates that a result brings. It may be raw, a `ToolMessage` or a `Command`."""
+        answer = unwrap(content, artifact)
+        updates = {} if self.result_key is None else {self.result_key: answer.result}
+        updates |= named_in(answer.content, self._read_keys)
+        updates |= named_in(answer.artifact, self._read_keys)
+        updates |= answer.update
+        if self.facts and (shown := self.facts(answer.result)) is not None:
+            if not isinstance(shown, Mapping):
+                kind = type(shown).__name__
+                raise GoapError(f"Tool {self.action.name!r}: facts gave a {kind}, not a dict.")
+            updates |= shown
+        # The result may be shown to a model, which an artifact is not meant for.
+        return ToolUpdates(updates, answer.result if self.action.returns else answer.content)
+
+
+def adapter_of(action: ActionSpec) -> ToolAdapter | None:
+    """The adapter behind an action that `goapify_tool` made."""
+    owner = getattr(action.execute or action.aexecute, "__self__", None)
+    return owner if isinstance(owner, ToolAdapter) else None
