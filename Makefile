@@ -4,10 +4,13 @@ UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 RUN := $(UV) run --locked --all-extras
 export PATH := $(PATH):$(CURDIR)/.tools/uv/bin
 
-.PHONY: demo check lint test
+.PHONY: demo bench check lint test
 
 demo: $(UV)
 	$(UV) run --locked --no-dev python examples/demo.py
+
+bench: $(UV)
+	$(RUN) python -m benchmarks $(ONLY) $(if $(TASKS),--tasks $(TASKS))
 
 check: lint test
 

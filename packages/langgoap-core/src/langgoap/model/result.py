@@ -1,6 +1,6 @@
 """The record of one step of a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +14,7 @@ class ActionResult:
         attempts: Calls made, with retries in place. Zero if it was denied or lacked an input.
         updated: The keys that the call wrote, beyond its declared effects.
         summary: The start of a tool's result as text, if no key holds that result.
+        step: The step's position, counted on through all the plans of the run.
     """
 
     action_name: str
@@ -22,3 +23,4 @@ class ActionResult:
     attempts: int = 1
     updated: tuple[str, ...] = ()
     summary: str | None = None
+    step: int = field(default=0, compare=False)

@@ -1,0 +1,133 @@
+"""What a person is asked before a gated call, and what their answer means. It fails closed."""
+
+import pickle
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, Secret, SecretBytes, SecretStr, ValidationError
+from pydantic_core import to_jsonable_python
+
+from langgoap.model.action import ActionSpec
+from langgoap.model.goal_json import field_errors
+from langgoap.model.values import EMPTY, State
+from langgoap.runtime.codec import pack
+
+DENIED = "human_approval_denied"
+_YES = frozenset({"yes", "y", "approve", "approved"})
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """Approved if there is no `error`. `updates` are edited arguments, or the form's answer."""
+
+    error: str | None = None
+    updates: State = EMPTY
+
+
+def arguments_of(action: ActionSpec, state: State) -> dict[str, Any]:
+    """What the action would be called with, and no other part of the state."""
+    names = (*action.inputs, *action.optional_inputs)
+    return {key: state[key] for key in names if key in state and key != action.human_input_key}
+
+
+def same_arguments(first: State, second: State) -> bool:
+    try:
+        return first == second or bool(pack(dict(first)) == pack(dict(second)))
+    except ValueError:  # an array has no plain `==`
+        return pickle.dumps(dict(first)) == pickle.dumps(dict(second))
+
+
+def shown(arguments: State) -> dict[str, Any]:
+    """Arguments as JSON data, with secrets masked at any depth."""
+
+    def opaque(value: object) -> str:
+        return "**********" if isinstance(value, SecretStr | SecretBytes | Secret) else repr(value)
+
+    data = to_jsonable_python(dict(arguments), fallback=opaque, bytes_mode="base64")
+    return dict(data)
+
+
+def request(action: ActionSpec, arguments: State, errors: str | None = None) -> dict[str, Any]:
+    """The value of the interrupt. `errors` is what was wrong with the last answer to a form."""
+    about = {"action": action.name, "arguments": shown(arguments)}
+    form = action.require_human_approval
+    if not isinstance(form, bool):
+        schema = {"model_name": form.__name__, "form_schema": form.model_json_schema()}
+        return {"type": "goap_action_form", **about, **schema, "errors": errors}
+    description = action.description or f"Approve {action.name}?"
+    return {
+        "type": "goap_action_approval",
+        **about,
+        "action_requests": [
+            {"name": action.name, "args": about["arguments"], "description": description}
+        ],
+        "review_configs": [
+            {"action_name": action.name, "allowed_decisions": ["approve", "edit", "reject"]}
+        ],
+    }
+
+
+def read_answer(
+    action: ActionSpec, arguments: State, answer: object, facts: Collection[str] = ()
+) -> Verdict:
+    """What an answer to `request(action, arguments)` means. An edit can set none of `facts`."""
+    form = action.require_human_approval
+    if not isinstance(form, bool):
+        return _read_form(form, action.human_input_key, answer)
+    match answer:
+        case True:
+            return Verdict()
+        case str() if answer.strip().lower() in _YES:
+            return Verdict()
+        case {"approved": True, **rest} if "decisions" not in rest:
+            return Verdict()
+        case {"decisions": [decision], **rest} if "approved" not in rest:
+            return _read_decision(action, arguments, decision, facts)
+        case {"reason": str(reason)}:
+            return _denied(reason)
+    return _denied()
+
+
+def _read_decision(
+    action: ActionSpec, arguments: State, decision: object, facts: Collection[str]
+) -> Verdict:
+    match decision:
+        case {"type": "approve"}:
+            return Verdict()
+        case {"type": "edit", "edited_action": {"args": Mapping() as edited, **rest}}:
+            if rest.get("name", action.name) != action.name:
+                return _denied("an edit can't name another action")
+            return _read_edit(action, shown(arguments), edited, facts)
+        case {"message": str(message)}:
+            return _denied(message)
+    return _denied()
+
+
+def _read_edit(action: ActionSpec, before: State, edited: State, facts: Collection[str]) -> Verdict:
+    # A value that comes back as it was shown keeps its real form: a mask must not replace a secret.
+    changed = {key: it for key, it in edited.items() if key not in before or before[key] != it}
+    own = {*action.inputs, *action.optional_inputs}
+    for key in changed:
+        if key in own and key in facts:
+            return _denied(f"an edit can't change the fact {key!r}")
+        if key not in own and key not in facts:
+            return _denied(f"the edit names {key!r}, which is not an argument")
+    return Verdict(updates={key: value for key, value in changed.items() if key in own})
+
+
+def _read_form(form: type[BaseModel], key: str | None, answer: object) -> Verdict:
+    if isinstance(answer, Mapping) and "decisions" in answer.keys() - form.model_fields.keys():
+        # Left to validation, a Deep Agents "reject" would pass a form whose fields have defaults.
+        return _denied("the form was not filled in")
+    try:
+        filled = form.model_validate(answer)
+    except ValidationError as error:
+        return Verdict(f"human_form_invalid: {field_errors(error)}")
+    if isinstance(answer, Mapping) and answer and not filled.model_fields_set:
+        return Verdict(f"human_form_invalid: none of {list(form.model_fields)} was given")
+    return Verdict(updates={key: filled.model_dump(mode="json")} if key else EMPTY)
+
+
+def _denied(why: str = "") -> Verdict:
+    return Verdict(f"{DENIED}: {why}" if why else DENIED)

@@ -1,0 +1,129 @@
+"""The graph's state: channels that show rich values and store plain ones.
+
+With a saver, every write arrives packed (see `codec`), because savers store writes too.
+A channel keeps both forms, so a step costs only what it changed.
+"""
+
+from bisect import insort
+from collections.abc import Callable, Sequence
+from operator import attrgetter, is_
+from typing import Annotated, Any, Self
+
+from langgraph.channels import BaseChannel
+from langgraph.errors import EmptyChannelError
+from typing_extensions import TypedDict
+
+from langgoap.model.catalog import Catalog
+from langgoap.model.plan import Plan
+from langgoap.runtime.codec import unpack, unpack_plan
+from langgoap.runtime.host import MISSING
+
+_UNSET: Any = object()
+
+
+class Latest(BaseChannel[Any, Any, Any]):
+    """Holds the last value written."""
+
+    def __init__(self, load: Callable[[Any], Any] = unpack) -> None:
+        super().__init__(Any)
+        self.load = load
+        self.stored = self.value = _UNSET
+
+    @property
+    def ValueType(self) -> Any:
+        return Any
+
+    @property
+    def UpdateType(self) -> Any:
+        return Any
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self)
+
+    def fold(self, write: Any) -> None:
+        """Apply one write. Earlier values may have been streamed, so they are never changed."""
+        self.stored, self.value = write, self.load(write)
+
+    def update(self, values: Sequence[Any]) -> bool:
+        for write in values:
+            self.fold(write)
+        return bool(values)
+
+    def is_available(self) -> bool:
+        return self.value is not _UNSET
+
+    def get(self) -> Any:
+        if self.value is _UNSET:
+            raise EmptyChannelError
+        return self.value
+
+    def checkpoint(self) -> Any:
+        return MISSING if self.stored is _UNSET else self.stored
+
+    def copy(self) -> Self:
+        twin = type(self)(self.load)
+        twin.stored, twin.value = self.stored, self.value
+        return twin
+
+    def from_checkpoint(self, checkpoint: Any) -> Self:
+        restored = type(self)(self.load)
+        if checkpoint is not MISSING:
+            restored.fold(checkpoint)
+        return restored
+
+
+class Merged(Latest):
+    """A dict. A write adds to it, and a write inside a list replaces it."""
+
+    def fold(self, write: Any) -> None:
+        if isinstance(write, list) or self.value is _UNSET:
+            self.stored = self.value = {}
+            write = write[0] if isinstance(write, list) else write
+        loaded = {key: self.load(item) for key, item in write.items()}
+        alike = self.stored is self.value and all(map(is_, loaded.values(), write.values()))
+        self.value = self.value | loaded
+        self.stored = self.value if alike else self.stored | write
+
+
+class History(Latest):
+    """Results in plan order, whichever ended first. A write adds to it, and `None` clears it."""
+
+    def fold(self, write: Any) -> None:
+        if write is None or self.value is _UNSET:
+            self.stored = self.value = []
+        self.stored, self.value = self.stored + (write or []), self.value.copy()
+        for result in write or ():
+            insort(self.value, self.load(result), key=attrgetter("step"))
+
+
+class GoapInput(TypedDict, total=False):
+    """What starts a run."""
+
+    goal: dict[str, Any]
+    world_state: dict[str, Any]
+
+
+class GoapResult(TypedDict):
+    """What a run gives back."""
+
+    goal: Any
+    status: str
+    reason: str | None
+    world_state: dict[str, Any]
+    plan: Any
+    replan_count: int
+    blacklisted_actions: list[str]
+    execution_history: list[Any]
+    spent: dict[str, float]
+
+
+def state_schema(catalog: Catalog) -> Any:
+    """The result keys, and `progress` for the runtime's own bookkeeping."""
+
+    def load_plan(data: Any) -> Plan | None:
+        return unpack_plan(data, catalog) if isinstance(data, dict) else data
+
+    channels = {key: Latest() for key in (*GoapResult.__annotations__, "progress")}
+    channels.update(world_state=Merged(), execution_history=History(), plan=Latest(load_plan))
+    fields = {key: Annotated[Any, channel] for key, channel in channels.items()}
+    return TypedDict("GoapState", fields)  # type: ignore[operator]

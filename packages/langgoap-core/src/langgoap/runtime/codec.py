@@ -1,0 +1,154 @@
+"""Values as plain JSON data, so that every saver gives back what it was given.
+
+A value that JSON can't hold becomes `{TAG: kind, "of": data}`, and so does each container
+around it. What has no tag at its top therefore needs no unpacking, whatever its size.
+Objects of other classes are left to the user's serializer.
+"""
+
+import math
+from base64 import b64decode, b64encode
+from collections.abc import Callable
+from dataclasses import fields, replace
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from operator import is_
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeVar
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from langgoap.model.action import ActionSpec
+from langgoap.model.catalog import Catalog
+from langgoap.model.constraints import AllBut, ConstraintSpec, Direction, Measure, Objective
+from langgoap.model.goal import Goal, GoalPolicy, GoalSpec, MultiGoal, SoftGoal, map_goals
+from langgoap.model.plan import CSPMetadata, Plan, PlanMetadata, ScheduleEntry
+from langgoap.model.result import ActionResult
+from langgoap.model.score import BendableScore, HardSoftScore, SimpleScore
+from langgoap.model.values import FrozenDict
+
+TAG = "__goap__"
+M = TypeVar("M", bound=Measure)
+
+
+def pack(value: Any) -> Any:
+    """`value` as plain data. One that is plain already is returned as it is."""
+    kind = type(value)
+    codec = _BY_TYPE.get(kind)
+    if codec is None or codec.is_plain(value):
+        return value
+    return {TAG: kind.__name__, "of": codec.dump(value)}
+
+
+def unpack(data: Any) -> Any:
+    """The value that `pack` was given."""
+    return _BY_NAME[data[TAG]].load(data["of"]) if _is_tagged(data) else data
+
+
+def escape(value: Any) -> Any:
+    """What stands in for `pack` when there is no saver: just enough for `unpack` to be safe."""
+    return pack(value) if _is_tagged(value) else value
+
+
+def pack_goal(goal: Goal, catalog: Catalog) -> Any:
+    """`pack(goal)`, once each `where` predicate has become a list of names."""
+
+    def resolve(measure: M) -> M:
+        if (where := measure.where) is None:
+            return measure
+        return replace(measure, where=AllBut(frozenset(it.name for it in catalog if not where(it))))
+
+    def resolve_all(part: GoalSpec) -> GoalSpec:
+        objectives = {
+            name: resolve(it) if isinstance(it, Objective) else it
+            for name, it in part.objectives.items()
+        }
+        return replace(part, constraints=[*map(resolve, part.constraints)], objectives=objectives)
+
+    return pack(map_goals(goal, resolve_all))
+
+
+def pack_plan(plan: Plan) -> dict[str, Any]:
+    """A plan with names in place of its actions."""
+    data = {field.name: getattr(plan, field.name) for field in fields(plan)}
+    data.update(actions=plan.action_names, dependencies=[*map(list, plan.dependencies)])
+    return {name: pack(value) for name, value in data.items()}
+
+
+def unpack_plan(data: dict[str, Any], catalog: Catalog) -> Plan:
+    """The plan that `pack_plan` was given. An action that is gone keeps only its name."""
+    values = {name: unpack(value) for name, value in data.items()}
+    values["actions"] = [catalog.by_name.get(name) or ActionSpec(name) for name in data["actions"]]
+    return Plan(**values)
+
+
+class _Codec(NamedTuple):
+    dump: Callable[[Any], Any]
+    load: Callable[[Any], Any]
+    is_plain: Callable[[Any], bool] = lambda value: False
+
+
+def _is_tagged(data: object) -> bool:
+    return type(data) is dict and TAG in data
+
+
+def _all_plain(values: Any) -> bool:
+    # The first test spares a long list of strings the walk.
+    return _BY_TYPE.keys().isdisjoint(map(type, values)) or all(map(is_, map(pack, values), values))
+
+
+def _is_plain_dict(value: dict[Any, Any]) -> bool:
+    # LangChain's serializer reads a dict with an "lc" key as one of its own objects.
+    keys_are_plain = set(map(type, value)) <= {str} and TAG not in value and "lc" not in value
+    return keys_are_plain and _all_plain(value.values())
+
+
+def _collection(kind: Callable[[Any], Any]) -> _Codec:
+    return _Codec(lambda items: [*map(pack, items)], lambda data: kind(map(unpack, data)))
+
+
+def _mapping(kind: Callable[[Any], Any]) -> _Codec:
+    return _Codec(
+        lambda value: [[pack(key), pack(item)] for key, item in value.items()],
+        lambda data: kind({unpack(key): unpack(item) for key, item in data}),
+    )
+
+
+def _record(kind: Any) -> _Codec:
+    defaults = [(field.name, field.default) for field in fields(kind)]
+    return _Codec(
+        lambda value: {
+            name: pack(item)
+            for name, default in defaults
+            if (item := getattr(value, name)) != default
+        },
+        lambda data: kind(**{name: unpack(item) for name, item in data.items()}),
+    )
+
+
+def _load_datetime(data: list[Any]) -> datetime:
+    moment, zone = datetime.fromisoformat(data[0]), data[1]
+    return moment.astimezone(ZoneInfo(zone)) if zone else moment
+
+
+_RECORDS = (
+    *(GoalSpec, MultiGoal, GoalPolicy, SoftGoal, ConstraintSpec, Objective, AllBut),
+    *(PlanMetadata, CSPMetadata, ScheduleEntry, SimpleScore, HardSoftScore, BendableScore),
+    ActionResult,
+)
+# Checkpoints hold these class names and the records' field names: a rename needs a migration.
+_BY_TYPE: dict[type, _Codec] = {
+    int: _Codec(hex, lambda data: int(data, 16), lambda value: abs(value) < 2**53),
+    float: _Codec(repr, float, math.isfinite),
+    list: _collection(list)._replace(is_plain=_all_plain),
+    dict: _mapping(dict)._replace(is_plain=_is_plain_dict),
+    **{kind: _collection(kind) for kind in (tuple, set, frozenset)},
+    **{kind: _mapping(kind) for kind in (MappingProxyType, FrozenDict)},
+    **{kind: _Codec(str, kind) for kind in (Decimal, UUID, Direction)},
+    **{kind: _record(kind) for kind in _RECORDS},
+    bytes: _Codec(lambda value: b64encode(value).decode(), b64decode),
+    date: _Codec(date.isoformat, date.fromisoformat),
+    time: _Codec(time.isoformat, time.fromisoformat),
+    datetime: _Codec(lambda it: [it.isoformat(), getattr(it.tzinfo, "key", None)], _load_datetime),
+    timedelta: _Codec(lambda it: [it.days, it.seconds, it.microseconds], lambda it: timedelta(*it)),
+}
+_BY_NAME = {kind.__name__: codec for kind, codec in _BY_TYPE.items()}

@@ -1,0 +1,159 @@
+"""The compiled graph: LangGraph's own, with the settings that the run's promises rest on."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import aclosing, closing
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self, cast
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.constants import END, START
+from langgraph.graph.state import CompiledStateGraph, StateGraph
+from langgraph.types import Command, StateUpdate
+
+from langgoap.model.goal import Goal
+from langgoap.model.values import State
+from langgoap.runtime import inputs
+from langgoap.runtime.channels import GoapInput, GoapResult, state_schema
+from langgoap.runtime.drive import Call, Steps, run_async, run_sync
+from langgoap.runtime.executor import executor
+from langgoap.runtime.host import Invocation
+from langgoap.runtime.observer import observer
+from langgoap.runtime.planner import planner
+from langgoap.runtime.run import EXECUTOR, OBSERVER, PLANNER, Run
+from langgoap.runtime.session import SESSION, Session
+
+if TYPE_CHECKING:
+    from langgoap.runtime.graph import GoapGraph
+
+
+class _Node(Runnable[Any, Command[str]]):
+    """Drives one node's logic, which returns the name of the next node."""
+
+    def __init__(self, graph: GoapGraph, logic: Callable[[Run], Steps[str]]) -> None:
+        self.name = logic.__name__
+        self._graph = graph
+        self._logic = logic
+
+    def _steps(self, state: State, config: RunnableConfig | None) -> Steps[Command[str]]:
+        run = Run(self._graph, state, config or {})
+        goto = yield from self._logic(run)
+        return Command(update=run.writes(), goto=goto)
+
+    def invoke(self, input: State, config: RunnableConfig | None = None, **_: Any) -> Command[str]:
+        return run_sync(self._steps(input, config))
+
+    async def ainvoke(
+        self, input: State, config: RunnableConfig | None = None, **_: Any
+    ) -> Command[str]:
+        return await run_async(self._steps(input, config))
+
+
+class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
+    """A `CompiledStateGraph`. Every way to run one goes through `stream` or `astream`."""
+
+    def __init__(self, *, goap_graph: GoapGraph, **attributes: Any) -> None:
+        super().__init__(**attributes)
+        self.goap_graph = goap_graph
+
+    @classmethod
+    def build(cls, graph: GoapGraph, context_schema: Any = None, **options: Any) -> Self:
+        schema = state_schema(graph.expected_catalog)
+        builder = StateGraph[Any, Any, Any, Any](schema, context_schema, output_schema=GoapResult)
+        for logic, destinations in (
+            (planner, (EXECUTOR, OBSERVER)),
+            (executor, (EXECUTOR, OBSERVER, PLANNER)),
+            (observer, (EXECUTOR, OBSERVER, PLANNER, END)),
+        ):
+            builder.add_node(logic.__name__, _Node(graph, logic), destinations=destinations)
+        builder.add_edge(START, PLANNER)
+        compiled = cls.__new__(cls)
+        vars(compiled).update(vars(builder.compile(**options)), goap_graph=graph)
+        # Callers give two keys. `_prepare` fills in the rest, so no old value outlives its run.
+        builder.input_schema = GoapInput
+        return compiled
+
+    @property
+    def goap_goal(self) -> Goal | None:
+        """The goal of a run whose input has none."""
+        return cast("Goal | None", self.goap_graph.goal)
+
+    def stream(
+        self, input: Any, config: RunnableConfig | None = None, **options: Any
+    ) -> Iterator[Any]:
+        session, arguments = run_sync(self._prepare(input, config, options))
+        with closing(session):
+            yield from super().stream(**arguments)
+
+    async def astream(
+        self, input: Any, config: RunnableConfig | None = None, **options: Any
+    ) -> AsyncIterator[Any]:
+        session, arguments = await run_async(self._prepare(input, config, options))
+        with closing(session):
+            async with aclosing(cast(Any, super().astream(**arguments))) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+
+    def _prepare(
+        self, input: Any, config: RunnableConfig | None, options: dict[str, Any]
+    ) -> Steps[tuple[Session, dict[str, Any]]]:
+        call, config = Invocation(self, config), config or {}
+        stores = call.saver is not None
+        if isinstance(input, Command):
+            if input.update:
+                input = replace(input, update=inputs.edit(input.update, stores))
+        elif input is not None:
+            input = inputs.fresh_state(self.goap_graph, input, stores)
+            if stores and call.may_reuse_thread:
+                inputs.refuse_if_unsettled(
+                    (yield Call.method(self, "get_state", call.config)).values
+                )
+
+        stops = [
+            options.get("interrupt_before") or self.interrupt_before_nodes,
+            options.get("interrupt_after") or self.interrupt_after_nodes,
+        ]
+        session = Session(
+            call.saver,
+            has_breakpoint=any(nodes == "*" or EXECUTOR in nodes for nodes in stops),
+            waits_for_parents=stores and call.durability != "exit",
+        )
+        # A mark is only worth writing ahead if it is stored before the call.
+        if stores and (options.get("durability") != "exit" or self.goap_graph.has_guarded_actions):
+            options["durability"] = "sync"
+        config = {
+            **config,
+            "configurable": {**config.get("configurable", {}), SESSION: session},
+            "recursion_limit": sys.maxsize // 2,  # the run's own limits end it
+        }
+        return session, {**options, "input": input, "config": config}
+
+    def update_state(
+        self, config: RunnableConfig, values: Any, *args: Any, **options: Any
+    ) -> RunnableConfig:
+        """Merge `values["world_state"]` into a paused run. `Overwrite(...)` replaces it."""
+        return run_sync(self._update(config, values, *args, **options))
+
+    async def aupdate_state(
+        self, config: RunnableConfig, values: Any, *args: Any, **options: Any
+    ) -> RunnableConfig:
+        """`update_state`, as a coroutine."""
+        return await run_async(self._update(config, values, *args, **options))
+
+    def _update(
+        self, config: RunnableConfig, values: Any, as_node: str | None = None, task_id: Any = None
+    ) -> Steps[RunnableConfig]:
+        if isinstance(values, Mapping):
+            paused = yield Call.method(self, "get_state", config)
+            changed = {
+                key: it
+                for key, it in values.items()
+                if key == "world_state" or it != paused.values.get(key)
+            }
+            # The nodes route themselves, so an update must say again where the run was going.
+            values = Command(update=inputs.edit(changed, stores=True), goto=list(paused.next))
+            as_node = as_node or OBSERVER
+        update = [[StateUpdate(values, as_node, task_id)]]
+        return cast(RunnableConfig, (yield Call.method(self, "bulk_update_state", config, update)))

@@ -1,0 +1,152 @@
+"""The executor node: starts calls, and waits until one has ended.
+
+Calls go on in the background across supersteps, so a quick step never waits for a slow
+neighbour, and each result is checkpointed as it arrives.
+
+Where a lost call would matter, the run *writes ahead*: one superstep charges an attempt and
+marks it as started, and the next one makes the call. A mark that is found after a resume
+belongs to a call that may have happened.
+"""
+
+import math
+import time
+
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.types import interrupt
+
+from langgoap.model.errors import DefinitionError
+from langgoap.runtime import ledger, outcome
+from langgoap.runtime.admission import admit, resume_paused
+from langgoap.runtime.attempt import Attempt
+from langgoap.runtime.drive import Spawn, Steps, Wait
+from langgoap.runtime.progress import without
+from langgoap.runtime.review import doubt, review
+from langgoap.runtime.run import EXECUTOR, OBSERVER, PLANNER, Run
+from langgoap.tracing import events
+
+
+def executor(run: Run) -> Steps[str]:
+    progress, attempts = run.progress, run.session.attempts
+    writes_ahead = _writes_ahead(run)
+    if progress.started and not attempts:
+        yield from _recover(run)
+    if progress.paused and not attempts:
+        yield from _continue_paused(run)
+    elif not writes_ahead:
+        yield from admit(run)
+    if called := bool(attempts):
+        yield from _call(run)
+    yield from review(run)
+    # Sensors may be slow, and a finished call is not left unstored while they are read.
+    if writes_ahead and not (called and run.graph.sensors):
+        yield from admit(run)
+    return next_node(run)
+
+
+def next_node(run: Run) -> str:
+    progress = run.progress
+    if progress.started or progress.paused:
+        return EXECUTOR
+    if progress.unknown or progress.ending or progress.stuck:
+        return OBSERVER
+    if progress.replan:
+        return PLANNER
+    return (
+        OBSERVER
+        if progress.question or (run.frontier.finished and not progress.doubt)
+        else EXECUTOR
+    )
+
+
+def _writes_ahead(run: Run) -> bool:
+    graph = run.graph
+    needed = run.session.saver and (graph.has_guarded_actions or graph.policy or ledger.caps(run))
+    if needed and run.session.has_breakpoint:
+        raise DefinitionError(
+            "A breakpoint at the executor can't be told from a crash in mid-call, so it does not "
+            "go with caps, policies, approvals or FIRE_ONCE. Use require_human_approval, or "
+            "interrupt_after=['planner']."
+        )
+    return bool(needed)
+
+
+def _recover(run: Run) -> Steps[None]:
+    """Deal with the calls that an earlier invocation started. They stay charged."""
+    progress = run.progress
+    started, progress.started = progress.started, {}
+    fired, progress.fired = progress.fired, []
+    if not fired and (yield from run.checkpoints.was_interrupted()):
+        progress.paused = {**started, **progress.paused}
+        return
+    for name, step in started.items():
+        if name in fired:
+            yield from outcome.lose_track(run, name, step, "the run stopped during the call")
+    progress.approval = None
+    doubt(run, "An attempt was lost when the run stopped.", failure=True)
+
+
+def _continue_paused(run: Run) -> Steps[None]:
+    name = next(iter(run.progress.paused))
+    if name in run.session.questions:
+        # It asked from the background, where the graph could not pause. Ask for it, and when
+        # the run is resumed its own interrupt() gets the answer.
+        if run.session.saver:
+            yield from run.checkpoints.forget_old_answers()
+        interrupt(run.session.questions[name])
+    else:
+        yield from resume_paused(run, name)
+
+
+def _call(run: Run) -> Steps[None]:
+    attempts = list(run.session.attempts.values())
+    fresh = [attempt for attempt in attempts if attempt.future is None]
+    alone = len(fresh) == len(attempts) == 1
+    began = time.monotonic()
+    for attempt in fresh:
+        action = attempt.action
+        if action.fire_once and run.session.waits_for_parents:
+            yield from run.checkpoints.wait_for_parents()
+        if run.progress.attempts.get(action.name, 1) == 1:
+            yield from run.emit(events.ActionStart(action, run.world))
+        if alone and attempt.patience == math.inf:
+            yield from attempt.call(run.world)
+        else:
+            attempt.future = yield Spawn(attempt.call(run.world))
+    if spawned := [attempt.future for attempt in attempts if attempt.future]:
+        wait = min(attempt.expires for attempt in attempts) - time.monotonic()
+        yield Wait(spawned, None if wait == math.inf else max(wait, 0))
+    now = time.monotonic()
+    run.progress.seconds_in_calls += now - began
+    for attempt in sorted(attempts, key=lambda it: it.step):
+        if attempt.future is None or attempt.future.done():
+            if attempt.future:
+                attempt.future.result()  # raises a cancellation or an exit, which pass through
+            yield from _ended(run, attempt, attempt.error, alone)
+        elif attempt.expires <= now:
+            attempt.abandon()
+            yield from _ended(run, attempt, _timeout(run, attempt), alone)
+
+
+def _timeout(run: Run, attempt: Attempt) -> TimeoutError:
+    name = attempt.action.name
+    if attempt.patience == attempt.time_left:
+        run.end("terminated", f"Stopped during {name!r}: the time limit is reached.")
+    return TimeoutError(f"{name!r} timed out after {attempt.patience - attempt.delay:.3g} s")
+
+
+def _ended(run: Run, attempt: Attempt, error: Exception | None, alone: bool) -> Steps[None]:
+    progress, action = run.progress, attempt.action
+    asked = isinstance(error, GraphInterrupt)
+    if isinstance(error, GraphBubbleUp) and not (asked and (action.fire_once or not alone)):
+        raise error
+    del run.session.attempts[action.name]
+    progress.started = without(progress.started, action.name)
+    progress.fired = [name for name in progress.fired if name != action.name]
+    ledger.charge_models(run, action, attempt.meter)
+    if not asked:
+        yield from outcome.settle(run, attempt, error)
+    elif action.fire_once:
+        yield from outcome.lose_track(run, action.name, attempt.step, "it called interrupt()")
+    elif error:
+        progress.paused = {**progress.paused, action.name: attempt.step}
+        run.session.questions[action.name] = error.args[0][0].value

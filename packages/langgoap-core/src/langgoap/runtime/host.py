@@ -1,0 +1,85 @@
+"""What the runtime needs of LangGraph beyond its public names. All such use is in this file."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal import _constants as keys
+from langgraph._internal._config import ensure_config
+from langgraph._internal._typing import MISSING as MISSING
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.pregel import Pregel
+
+from langgoap.model.errors import GoapError
+from langgoap.runtime.drive import Call, Sleep, Steps
+
+Saver = BaseCheckpointSaver[Any]
+_PARENT_WAIT_SECONDS = 30
+_POLL_SECONDS = 0.02
+
+
+class Invocation:
+    """How a graph is being called."""
+
+    def __init__(self, graph: Pregel[Any, Any, Any, Any], config: RunnableConfig | None) -> None:
+        self.config = ensure_config(graph.config, config)
+        options = self.config["configurable"]
+        self.saver: Saver | None = graph._resolve_checkpointer(self.config)
+        self.durability: str | None = options.get(keys.CONFIG_KEY_DURABILITY)
+        # A child gets a new namespace for each call, unless it was compiled to keep one.
+        self.may_reuse_thread: bool = not options.get(keys.CONFIG_KEY_RESUMING) and (
+            graph.checkpointer is True
+            or (keys.CONFIG_KEY_TASK_ID not in options and "thread_id" in options)
+        )
+
+
+class Checkpoints:
+    """The checkpoints that a node is running from: its own graph's, and its parents'."""
+
+    def __init__(self, saver: Saver, config: RunnableConfig) -> None:
+        self._saver = saver
+        options = config["configurable"]
+        self._thread = options["thread_id"]
+        *self._parents, self._own = self._addresses(options[keys.CONFIG_KEY_CHECKPOINT_MAP])
+
+    def _addresses(self, ids: dict[str, str]) -> Iterator[RunnableConfig]:
+        for namespace in sorted(ids, key=len):
+            at = {"checkpoint_ns": namespace, "checkpoint_id": ids[namespace]}
+            yield {"configurable": {"thread_id": self._thread, **at}}
+
+    def _read(self, address: RunnableConfig) -> Steps[CheckpointTuple | None]:
+        return (yield Call.method(self._saver, "get_tuple", address))  # type: ignore[no-any-return]
+
+    def was_interrupted(self, *, or_edited: bool = False) -> Steps[bool]:
+        """Whether this node has paused here before, or `update_state` made the checkpoint."""
+        saved = yield from self._read(self._own)
+        if saved is None:
+            return False
+        if or_edited and saved.metadata.get("source") in ("update", "fork"):
+            return True
+        return any(channel == keys.INTERRUPT for _, channel, _ in saved.pending_writes or ())
+
+    def forget_old_answers(self) -> Steps[None]:
+        """Blank the last answer that a parent holds, before a new question is asked.
+
+        LangGraph keeps it for as long as the parent's node is unfinished, and hands it to the
+        child again on `invoke(None)`: one "yes" would approve the next call too.
+        """
+        for address in self._parents:
+            saved = yield from self._read(address)
+            for task, channel, answer in (saved and saved.pending_writes) or ():
+                if (task, channel) == (keys.NULL_TASK_ID, keys.RESUME) and answer is not None:
+                    yield Call.method(self._saver, "put_writes", address, [(channel, None)], task)
+
+    def wait_for_parents(self) -> Steps[None]:
+        """Wait until the parents' checkpoints are stored, which by default is in the background.
+
+        A child's checkpoints are found through its parent's, so they are lost with it.
+        """
+        for address in self._parents:
+            for _ in range(int(_PARENT_WAIT_SECONDS / _POLL_SECONDS)):
+                if (yield from self._read(address)):
+                    break
+                yield Sleep(_POLL_SECONDS)
+            else:
+                raise GoapError("A FIRE_ONCE call was not made: its parent graph stored nothing.")

@@ -1,0 +1,77 @@
+"""What callers give the graph, checked and turned into writes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from langgraph.types import Overwrite
+
+from langgoap.model import checks
+from langgoap.model.errors import DefinitionError, GoapError, did_you_mean
+from langgoap.model.values import State
+from langgoap.runtime.codec import escape, pack, pack_goal
+from langgoap.runtime.progress import Progress
+
+if TYPE_CHECKING:
+    from langgoap.runtime.graph import GoapGraph
+
+_KEYS = ("goal", "world_state")
+
+
+def fresh_state(graph: GoapGraph, given: object, stores: bool) -> dict[str, Any]:
+    """A write to every channel, so that nothing carries over from the thread's last run."""
+    if not isinstance(given, Mapping):
+        kind = type(given).__name__
+        raise DefinitionError(f"The input must be a dict with keys from {_KEYS}, not a {kind}.")
+    # Other keys may be a parent's or an earlier result's. On their own they are a mistake.
+    for key in given:
+        hint = did_you_mean(key, (it for it in _KEYS if it not in given))
+        if key not in _KEYS and (hint or given.keys().isdisjoint(_KEYS)):
+            raise DefinitionError(f"The input takes {_KEYS}, not {key!r}.{hint}")
+    wanted = graph.goal if given.get("goal") is None else given["goal"]
+    if wanted is None:
+        raise DefinitionError("There is no goal: give one in the input, or to GoapGraph.")
+    goal = graph.catalog.check_goal(wanted)
+    world = graph.catalog.start_state(given.get("world_state"), goal)
+    return {
+        "goal": pack_goal(goal, graph.catalog) if stores else goal,
+        "world_state": [_world(world, stores)],
+        "status": "executing",
+        "reason": None,
+        "plan": None,
+        "replan_count": 0,
+        "blacklisted_actions": [],
+        "execution_history": None,
+        "spent": {},
+        "progress": Progress(run_id=uuid4().hex).dump(),
+    }
+
+
+def edit(values: Any, stores: bool) -> dict[str, Any]:
+    """The writes for a change to a paused run."""
+    values = dict(values)
+    if others := sorted(values.keys() - {"world_state"}):
+        raise DefinitionError(f"Only 'world_state' can be updated in a run, not {others}.")
+    world = values.get("world_state")
+    if isinstance(world, Overwrite):
+        return {"world_state": [_world(world.value, stores)]}
+    return {"world_state": _world(world, stores)}
+
+
+def _world(world: object, stores: bool) -> dict[str, Any]:
+    encode = pack if stores else escape
+    return {key: encode(it) for key, it in checks.mapping("The world state", world).items()}
+
+
+def refuse_if_unsettled(state: State) -> None:
+    """A new run would forget a `FIRE_ONCE` call that may have happened."""
+    if "progress" not in state:
+        return
+    progress = Progress.load(state["progress"])
+    if names := [*progress.unknown, *progress.fired]:
+        raise GoapError(
+            f"This thread can't start a new run: the outcome of {names[0]!r} is unknown. "
+            "Resume it with invoke(None, config), and answer its question first."
+        )

@@ -1,0 +1,163 @@
+"""What the end of a call changes."""
+
+from collections import ChainMap
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from langgoap.model.action import ActionSpec, ToolUpdates
+from langgoap.model.errors import NotPerformed
+from langgoap.model.result import ActionResult
+from langgoap.model.values import State, unmet
+from langgoap.runtime import ledger
+from langgoap.runtime.attempt import Attempt, error_text
+from langgoap.runtime.drive import Steps
+from langgoap.runtime.progress import without
+from langgoap.runtime.review import changed_facts, doubt, listing
+from langgoap.runtime.run import Run
+from langgoap.runtime.view import PrivateState
+from langgoap.tracing import events
+
+_SUMMARY_CHARS = 1000
+
+
+def settle(run: Run, attempt: Attempt, error: Exception | None) -> Steps[None]:
+    """Apply a call that returned, or that ended with `error`."""
+    action, step = attempt.action, attempt.step
+    if error is None:
+        try:
+            effects, updates = (
+                _sampled_effects(run, action),
+                _updates(run, action, attempt.returned),
+            )
+            _validate(run, action, {**effects, **updates})
+        except Exception as invalid:  # noqa: BLE001 - the edge of user code
+            error = invalid
+        else:
+            yield from succeed(run, action, step, effects, updates, _summary(attempt.returned))
+            return
+    calls = run.progress.attempts.get(action.name, 1)
+    if isinstance(error, NotPerformed):
+        yield from fail(run, action, step, error_text(error), final=True)
+    elif action.fire_once:
+        yield from lose_track(run, action.name, step, error_text(error))
+    elif action.qos and action.qos.allows_retry(calls, error) and _may_retry(run):
+        backoff_ms = run.session.backoff_ms[action.name] = action.qos.backoff_ms(calls, Random())
+        yield from run.emit(events.ActionRetry(action, calls, error, backoff_ms))
+    else:
+        yield from fail(run, action, step, error_text(error))
+
+
+def succeed(
+    run: Run, action: ActionSpec, step: int, effects: State, updates: State, summary: str | None
+) -> Steps[None]:
+    progress, name = run.progress, action.name
+    planned = run.graph.expected_catalog.by_name[name]
+    expected = planned.effects_in(run.private_world()) if run.graph.transition_model else effects
+    outputs = run.catalog.outputs_of(action)
+    actual = _not_overwritten(run, step, {**effects, **updates})
+    surprises = []
+    if updates or expected is not effects:
+        extras = {key: value for key, value in actual.items() if key not in outputs}
+        surprises = changed_facts(run, ChainMap(dict(expected), run.world), extras)  # type: ignore[arg-type]
+    run.update_world(actual)
+    run.frontier.finish(step)
+    progress.cursor, progress.ahead = run.frontier.cursor, sorted(run.frontier.ahead)
+    if action.single_use:
+        progress.used_up = [*progress.used_up, name]
+    yield from _close(run, ActionResult(name, True, None, 0, tuple(updates), summary, step))
+
+    missed = unmet(run.world, expected) + [key for key in outputs if key not in run.world]
+    if missed:
+        what = f"it did not bring about {listing(missed)} as declared"
+        _strike(run, action, what)
+        doubt(run, f"{name!r} ran, but {what}.", failure=False)
+    elif surprises:
+        doubt(run, f"{name!r} also changed {listing(surprises)}.", failure=False)
+    run.pass_subgoals()
+
+
+def fail(
+    run: Run, action: ActionSpec, step: int, error: str, *, final: bool = False
+) -> Steps[None]:
+    """Record a failure. The step is tried again, unless that blacklists the action."""
+    yield from _close(run, ActionResult(action.name, False, error, step=step))
+    reason = f"{action.name!r} failed: {error}"
+    if _strike(run, action, error, final=final):
+        run.replan(reason, failure=True)
+    elif ledger.caps(run):
+        doubt(run, reason, failure=True)
+
+
+def lose_track(run: Run, name: str, step: int, error: str) -> Steps[None]:
+    """Record a `FIRE_ONCE` call that may or may not have happened."""
+    run.progress.unknown = {**run.progress.unknown, name: {"step": step, "error": error}}
+    yield from _close(run, ActionResult(name, False, error, step=step))
+
+
+def _close(run: Run, result: ActionResult) -> Steps[None]:
+    progress, name = run.progress, result.action_name
+    calls, progress.attempts = progress.attempts.get(name, 0), without(progress.attempts, name)
+    if progress.approval and progress.approval["action"] == name:
+        progress.approval = None
+    yield from run.record(replace(result, attempts=calls, step=progress.first_step + result.step))
+
+
+def _strike(run: Run, action: ActionSpec, why: str, *, final: bool = False) -> bool:
+    """Count one against `max_retries`. True if the action is now blacklisted."""
+    strikes = run.progress.strikes.get(action.name, 0) + 1
+    run.progress.strikes = {**run.progress.strikes, action.name: strikes}
+    if banned := final or strikes > action.max_retries:
+        run.ban(action, why)
+    return banned
+
+
+def _may_retry(run: Run) -> bool:
+    """Whether the caps leave room for the rest of the plan, this step included."""
+    assert run.plan is not None
+    if run.progress.ending or run.progress.replan:
+        return False
+    if not ledger.caps(run):
+        return True
+    charged = set(run.progress.started.values())
+    rest = [run.plan.actions[step] for step in run.frontier.remaining() if step not in charged]
+    # A callable cost is only known at its own step, where the cap is checked again.
+    return not ledger.broken_cap(run, [(it, 0 if callable(it.cost) else it.cost) for it in rest])
+
+
+def _sampled_effects(run: Run, action: ActionSpec) -> State:
+    model = run.graph.transition_model
+    if model:
+        return model.sample(run.private_world(), action, run.graph.rng or run.session.rng)
+    return action.effects_in(run.private_world() if callable(action.effects) else run.world)
+
+
+def _updates(run: Run, action: ActionSpec, returned: State) -> dict[str, Any]:
+    updates = dict(returned)
+    if isinstance(returned, ToolUpdates) and action.returns:
+        updates.update(dict.fromkeys(run.catalog.fed_by_type.get(action.name, ()), returned.result))
+    return updates
+
+
+def _validate(run: Run, action: ActionSpec, changes: State) -> None:
+    validator = action.effect_validator
+    if validator and not validator(run.private_world(), PrivateState({**run.world, **changes})):
+        raise ValueError(f"the effect_validator of {action.name!r} rejected its result")
+
+
+def _summary(returned: State) -> str | None:
+    if not isinstance(returned, ToolUpdates) or returned.result is None:
+        return None
+    is_stored = any(value is returned.result for value in returned.values())
+    return None if is_stored else str(returned.result)[:_SUMMARY_CHARS]
+
+
+def _not_overwritten(run: Run, step: int, changes: State) -> State:
+    """Results merge in plan order: what a later step wrote stands, even if it ended first."""
+    progress = run.progress
+    if step == progress.cursor and not progress.ahead:
+        progress.writers = {}
+        return changes
+    kept = {key: it for key, it in changes.items() if progress.writers.get(key, -1) < step}
+    progress.writers = {**progress.writers, **dict.fromkeys(kept, step)}
+    return kept

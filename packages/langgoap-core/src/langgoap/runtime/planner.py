@@ -1,0 +1,125 @@
+"""The planner node: plans for what is left of the goal, within what is left of the caps."""
+
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+from langgoap.model.errors import PlanningLimitError
+from langgoap.model.goal import Goal, MultiGoal, routes
+from langgoap.model.plan import Plan
+from langgoap.planning import build_plan, explain, find_flaw, plan
+from langgoap.runtime import ledger
+from langgoap.runtime.drive import Call, Steps
+from langgoap.runtime.review import listing, read_sensors
+from langgoap.runtime.run import EXECUTOR, OBSERVER, Run
+from langgoap.tracing import events
+from langgoap.tracing.tracers import contained
+
+_ERRORS_IN_A_REASON = 5
+
+
+class _Refused(Exception):
+    """A strategy handed over a plan that does not work."""
+
+
+def planner(run: Run) -> Steps[str]:
+    progress = run.progress
+    why, progress.replan = progress.replan, None
+    if why:
+        run.write(replan_count=run.replan_count + 1)
+    yield from read_sensors(run)
+    progress.doubt = progress.question = None
+    if progress.ending:
+        return OBSERVER
+    run.pass_subgoals()
+    goal = ledger.remaining_goal(run)
+    strategy = yield from _choose_strategy(run, goal)
+    avoided: Collection[str] = ()
+    if run.graph.history:
+        with contained("The history store"):
+            avoided = yield Call.method(run.graph.history, "failing")
+
+    began = time.perf_counter()
+    try:
+        found = yield Call.of(_search, None, run, strategy, goal, avoided)
+    except (PlanningLimitError, _Refused) as error:
+        found = _with_errors(run, str(error))
+        run.end("failed", found)
+    duration_ms = (time.perf_counter() - began) * 1000
+    if isinstance(found, str):
+        progress.stuck = None if progress.ending else found
+        yield from run.emit(events.PlanFailed(found, duration_ms))
+        return OBSERVER
+    run.set_plan(found)
+    yield from run.emit(events.PlanComplete(found, duration_ms))
+    if why:
+        yield from run.emit(events.Replan(why, found))
+    return EXECUTOR if found.actions else OBSERVER
+
+
+def _choose_strategy(run: Run, goal: Goal) -> Steps[Any]:
+    strategy = run.graph.strategy
+    yield from run.emit(events.PlanStart(goal, run.world, _name(strategy)))
+    if choose := getattr(strategy, "choose", None):
+        strategy = yield Call.of(choose, None, run.world, goal, run.graph.expected_catalog)
+        yield from run.emit(events.StrategyChosen(_name(strategy)))
+    return strategy
+
+
+def _name(strategy: object) -> str:
+    return "AStarStrategy" if strategy is None else type(strategy).__name__
+
+
+def _search(run: Run, strategy: Any, goal: Goal, avoided: Collection[str]) -> Plan | str:
+    """A plan, or why there is none."""
+    catalog, ruled_out = run.graph.expected_catalog, run.ruled_out
+    found = None
+    if extra := sorted(set(avoided) - set(ruled_out)):
+        with suppress(PlanningLimitError):
+            found = _ask(run, strategy, goal, ruled_out + extra)
+    found = found or _ask(run, strategy, goal, ruled_out)
+    if found is None:
+        reason = str(explain(run.world, goal, catalog, blacklisted_actions=ruled_out))
+        return _with_errors(
+            run, f"{_name(strategy)} found no plan. {reason}" if strategy else reason
+        )
+    if len(choices := routes(goal)) > 1:
+        run.progress.route = next(
+            index
+            for index, route in enumerate(choices)
+            if not find_flaw(run.world, MultiGoal(route), catalog, found.actions)
+        )
+    return found
+
+
+def _ask(run: Run, strategy: Any, goal: Goal, ruled_out: list[str]) -> Plan | None:
+    world, catalog = run.world, run.graph.expected_catalog
+    if strategy is None:
+        return plan(world, goal, catalog, ruled_out)
+    offered = strategy.plan(
+        run.private_world(),
+        goal,
+        catalog,
+        blacklisted_actions=list(ruled_out),
+        prior_plan=run.plan,
+        current_step=run.progress.cursor,
+    )
+    if offered is None:
+        return None
+    if not isinstance(offered, Plan):
+        raise _Refused(f"{_name(strategy)} returned a {type(offered).__name__}, not a Plan.")
+    # Only the names are taken: a strategy can't swap in an action without its gate or its price.
+    steps = [catalog.by_name.get(action.name, action) for action in offered.actions]
+    if flaw := find_flaw(world, goal, catalog, steps, ruled_out):
+        raise _Refused(f"The plan from {_name(strategy)} was refused. {flaw}")
+    proof = {"optimal": offered.optimal, "lower_bound": offered.lower_bound}
+    return build_plan(world, goal, catalog, steps, **proof)  # type: ignore[arg-type]
+
+
+def _with_errors(run: Run, reason: str) -> str:
+    latest = list(run.progress.blame.items())[-_ERRORS_IN_A_REASON:]
+    sentences = [reason, *(f"{name!r} is blacklisted: {why.rstrip('.')}." for name, why in latest)]
+    if used_up := [name for name in run.progress.used_up if repr(name) in reason]:
+        sentences.append(f"{listing(used_up)} has run, and may not run again.")
+    return " ".join(sentences)

@@ -1,0 +1,23 @@
+"""Sensors keep the world state in step with the world."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from langgoap.model import checks
+from langgoap.model.values import State
+
+
+class Sensor(Protocol):
+    """Is read before each plan and each step. If it raises, the run ends `"failed"`."""
+
+    def sense(self, world_state: dict[str, Any], /) -> State | None:
+        """Updates to the world state. It may be a coroutine, also under the name `asense`."""
+
+
+class FunctionalSensor:
+    """A sensor made of a function, sync or async, from the world state to its updates."""
+
+    def __init__(self, name: str, fn: Callable[[dict[str, Any]], Any]) -> None:
+        self.name = checks.text("A sensor's name", name)
+        checks.function(f"Sensor {name!r}: fn", fn)
+        self.sense = fn

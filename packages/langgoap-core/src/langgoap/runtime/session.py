@@ -1,0 +1,53 @@
+"""What one call of `invoke` or `stream` keeps in memory. A resumed run starts without it."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+from langgraph.config import get_config
+
+if TYPE_CHECKING:
+    from langgoap.model.goal import Goal
+    from langgoap.runtime.attempt import Attempt
+    from langgoap.runtime.frontier import Frontier
+    from langgoap.runtime.host import Saver
+
+SESSION = "__langgoap_session"
+
+
+@dataclass
+class Session:
+    saver: Saver | None
+    has_breakpoint: bool  # one that stops the graph between two executor supersteps
+    waits_for_parents: bool  # false if they store nothing until they end
+    run_id: str = ""
+    clock: float = field(default_factory=time.monotonic)
+    # An action in `Progress.started` that is missing here was started by a process that is gone.
+    attempts: dict[str, Attempt] = field(default_factory=dict)
+    backoff_ms: dict[str, float] = field(default_factory=dict)
+    questions: dict[str, Any] = field(default_factory=dict)  # of interrupts in the background
+    frontier: Frontier | None = None
+    goals: tuple[Goal, Goal] | None = None  # as given, and with the host's constraints
+
+    @cached_property
+    def rng(self) -> Random:
+        return Random(0)
+
+    def lap(self) -> float:
+        """The seconds since the last lap."""
+        before, self.clock = self.clock, time.monotonic()
+        return self.clock - before
+
+    def close(self) -> None:
+        for attempt in self.attempts.values():
+            attempt.abandon()
+
+
+def current_run_id() -> str:
+    """Tells concurrent runs apart, in a tracer or an action. It lasts through pauses."""
+    session: Session = get_config()["configurable"][SESSION]
+    return session.run_id

@@ -1,0 +1,59 @@
+"""A planner as one node of another graph."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from langchain_core.runnables import RunnableLambda
+from langgraph.graph.state import StateGraph
+
+from langgoap.model.action import ActionSpec
+from langgoap.model.errors import DefinitionError, did_you_mean
+from langgoap.model.goal import Goal
+from langgoap.model.values import State
+from langgoap.runtime.graph import GoapGraph
+
+
+class GoapSubgraph(GoapGraph):
+    """A `GoapGraph` with a fixed goal, to compile and to call from a node of your own."""
+
+    def __init__(self, actions: Sequence[ActionSpec], goal: Goal | State, **options: Any) -> None:
+        super().__init__(actions, goal=goal, **options)
+
+
+def add_goap_subgraph(
+    parent: StateGraph[Any, Any, Any, Any],
+    *,
+    name: str,
+    actions: Sequence[ActionSpec],
+    goal: Goal | State,
+    input_key: str = "world_state",
+    output_key: str = "plan_result",
+    **graph_options: Any,
+) -> None:
+    """Add a node that runs to `goal` from the dict under `input_key`.
+
+    It writes only `output_key`: the run's result keys, with the plan and the history as plain
+    dicts, since the parent's saver must be able to store them. It shares that saver, so an
+    approval pauses the parent and resumes through it.
+    """
+    for field, key in (("input_key", input_key), ("output_key", output_key)):
+        if key not in parent.channels:
+            hint = did_you_mean(key, parent.channels)
+            raise DefinitionError(f"{field} {key!r} is not in the parent's state.{hint}")
+    child = GoapSubgraph(actions, goal, **graph_options).compile(name=name)
+
+    def read(state: Any) -> dict[str, Any]:
+        world = state.get(input_key) if isinstance(state, dict) else getattr(state, input_key)
+        return {"world_state": world}
+
+    def write(result: State) -> dict[str, Any]:
+        plain = {key: value for key, value in result.items() if key != "goal"}
+        plain["plan"] = result["plan"] and result["plan"].to_dict()
+        plain["execution_history"] = [
+            asdict(entry) | {"updated": list(entry.updated)}
+            for entry in result["execution_history"]
+        ]
+        return {output_key: plain}
+
+    parent.add_node(name, RunnableLambda(read) | child | RunnableLambda(write))
