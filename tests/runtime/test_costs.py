@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from langchain_core.caches import InMemoryCache
@@ -171,9 +172,21 @@ def test_a_bad_price_is_refused(rate):
         CostAccumulator(cost_per_1k_tokens={"own": rate})
 
 
-def test_the_price_list_loads_only_when_it_is_needed():
-    code = (
-        "import sys; from langgoap import DEFAULT_COST_PER_1K_TOKENS, CostAccumulator;"
-        "CostAccumulator(); assert 'genai_prices' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_the_price_list_loads_when_it_is_needed_and_off_the_event_loop():
+    code = """
+import asyncio, sys, threading
+from tests.runtime.test_costs import CostAccumulator, Model, metering
+
+assert "genai_prices" not in sys.modules
+threads = set()
+sys.addaudithook(
+    lambda event, args: event == "import"
+    and args[0].startswith("genai_prices")
+    and threads.add(threading.current_thread())
+)
+with metering(CostAccumulator()) as costs:
+    asyncio.run(Model(answers_as="gpt-4o").ainvoke("hi"))
+assert costs.total_cost_usd > 0
+assert threads and threading.main_thread() not in threads
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])

@@ -10,7 +10,15 @@ from langgraph.store.postgres import AsyncPostgresStore, PostgresStore
 from langgraph.store.redis import RedisStore
 from langgraph.store.sqlite import SqliteStore
 
-from langgoap import ActionResult, DefinitionError, GoapError, StoreExecutionHistory
+from langgoap import (
+    ActionResult,
+    ActionSpec,
+    DefinitionError,
+    GoalSpec,
+    GoapError,
+    GoapGraph,
+    StoreExecutionHistory,
+)
 
 
 def failed(name, error="down"):
@@ -173,3 +181,25 @@ def test_the_history_outlives_a_restart_of_its_server(kind, server, request):
     server.start()
     with kind.from_conn_string(server.url) as store:
         assert StoreExecutionHistory(store, namespace=namespace).failing() == {"a"}
+
+
+async def test_runs_share_a_history_in_postgres(async_postgres, advance):
+    def send(world):
+        raise ConnectionError("down")
+
+    actions = [
+        ActionSpec("mail.send", effects={"told": True}, execute=send),
+        ActionSpec("sms.send", effects={"told": True}, cost=2),
+    ]
+    history = fresh(async_postgres)
+    graph = GoapGraph(actions, history=history)
+
+    async def tried():
+        result = await graph.ainvoke(GoalSpec({"told": True}))
+        return [it.action_name for it in result["execution_history"]]
+
+    assert await tried() == ["mail.send", "sms.send"]
+    assert await asyncio.gather(*(tried() for _ in range(10))) == [["sms.send"]] * 10
+    assert len(await history.arecords("sms.send")) == 11
+    advance(timedelta(minutes=6))
+    assert await tried() == ["mail.send", "sms.send"]

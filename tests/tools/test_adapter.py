@@ -29,7 +29,14 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Command
 from pydantic import BaseModel, Field, ValidationError, v1
 
-from langgoap import DefinitionError, GoapError, NotPerformed, goapify_tool
+from langgoap import (
+    DefinitionError,
+    GoalSpec,
+    GoapError,
+    NotPerformed,
+    create_goap_agent,
+    goapify_tool,
+)
 
 SHOP = {
     "transport": "stdio",
@@ -391,3 +398,9 @@ async def test_tools_of_a_real_mcp_server():
         assert await call("settle", {}, effects={"result": "paid"}) == {"result": "declined"}
         with pytest.raises(ToolException, match="jammed"):
             await call("broken", {})
+
+
+def test_an_mcp_tool_runs_in_a_graph(run):
+    tools = asyncio.run(MultiServerMCPClient({"shop": SHOP}).get_tools())
+    agent = create_goap_agent(tools, GoalSpec(outputs=["total"]), result_keys={"price": "total"})
+    assert run(agent, {"world_state": {"order_id": 3}})["world_state"]["total"] == 3

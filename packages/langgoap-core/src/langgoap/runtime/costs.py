@@ -1,6 +1,7 @@
 """Counts model calls, and prices them with genai-prices, offline."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager, suppress
@@ -29,8 +30,11 @@ _DATE = re.compile(r"[-@]\d{4}-?\d\d-?\d\d$")
 
 
 class _ModelCallback(BaseCallbackHandler):
-    run_inline = True
     ignore_chain = ignore_agent = ignore_retriever = True
+
+    def __init__(self) -> None:
+        # The first call to be priced loads the price list, which must not block an event loop.
+        self.run_inline = "genai_prices.data" in sys.modules
 
     def on_chat_model_start(self, serialized: dict[str, Any], messages: Any, **kwargs: Any) -> None:
         self.on_llm_start(serialized, [], **kwargs)
@@ -57,6 +61,7 @@ class CostAccumulator(_ModelCallback):
         *,
         cost_per_1k_tokens: Rates | None = None,
     ) -> None:
+        super().__init__()
         self.cost_per_1k_tokens = _checked(cost_per_1k_tokens)
         self.total_cost_usd = 0.0
         self.total_tokens = 0
@@ -226,6 +231,7 @@ class _Meter(_ModelCallback):
     """Passes model calls to every accumulator that is open, so that runs may nest."""
 
     def __init__(self, *accumulators: CostAccumulator) -> None:
+        super().__init__()
         self.accumulators = accumulators
 
     def on_llm_start(self, *args: Any, **kwargs: Any) -> None:

@@ -12,7 +12,7 @@ from langgoap.model.action import ActionSpec, ToolUpdates
 from langgoap.model.errors import DefinitionError, GoapError, did_you_mean
 from langgoap.model.values import State
 from langgoap.tools.call import Caller, as_tool
-from langgoap.tools.results import named_in, unwrap
+from langgoap.tools.results import Answer, named_in, unwrap
 
 Facts: TypeAlias = Callable[[Any], State | None]
 
@@ -92,8 +92,6 @@ class ToolAdapter:
                 f"{who} result_key {result_key!r} is also one of its effects, so the result "
                 "would overwrite that fact. Store it under another key."
             )
-        shown = () if facts else self.action.fact_keys_set
-        self._read_keys = [key for key in (*outputs, *shown) if key != result_key]
 
     def _execute(self, state: dict[str, Any]) -> ToolUpdates:
         return self.read_result(*self.caller.call(state))
@@ -103,18 +101,31 @@ class ToolAdapter:
 
     def read_result(self, content: Any, artifact: Any = None) -> ToolUpdates:
         """The updates that a result brings. It may be raw, a `ToolMessage` or a `Command`."""
-        answer = unwrap(content, artifact)
-        updates = {} if self.result_key is None else {self.result_key: answer.result}
-        updates |= named_in(answer.content, self._read_keys)
-        updates |= named_in(answer.artifact, self._read_keys)
+        return _Reading(self, self.action, unwrap(content, artifact))
+
+
+class _Reading(ToolUpdates):
+    """A tool's answer, read against what an action declares."""
+
+    def __init__(self, adapter: ToolAdapter, action: ActionSpec, answer: Answer) -> None:
+        self._adapter, self._action, self._answer = adapter, action, answer
+        result_key, facts = adapter.result_key, adapter.facts
+        declared = (*action.outputs, *(() if facts else action.fact_keys_set))
+        updates = named_in(answer.content, declared) | named_in(answer.artifact, declared)
+        if result_key is not None:
+            updates[result_key] = answer.result
         updates |= answer.update
-        if self.facts and (shown := self.facts(answer.result)) is not None:
+        if facts and (shown := facts(answer.result)) is not None:
             if not isinstance(shown, Mapping):
                 kind = type(shown).__name__
-                raise GoapError(f"Tool {self.action.name!r}: facts gave a {kind}, not a dict.")
+                raise GoapError(f"Tool {action.name!r}: facts gave a {kind}, not a dict.")
             updates |= shown
         # The result may be shown to a model, which an artifact is not meant for.
-        return ToolUpdates(updates, answer.result if self.action.returns else answer.content)
+        super().__init__(updates, answer.result if action.returns else answer.content)
+
+    def for_action(self, action: ActionSpec) -> State:
+        """A copy made by `dataclasses.replace` has this adapter, but may declare other effects."""
+        return self if action is self._action else _Reading(self._adapter, action, self._answer)
 
 
 def adapter_of(action: ActionSpec) -> ToolAdapter | None:
