@@ -15,7 +15,7 @@ OURS = ["langgoap-core", "langgoap-tools", "langgoap-deepagents"]
 
 
 def sh(*command, cwd):
-    outside = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHONPATH", "GIT_"))}
+    outside = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "GIT_"))}
     done = subprocess.run(command, cwd=cwd, env=outside, capture_output=True, text=True)
     assert done.returncode == 0, f"{command}\n{done.stdout}\n{done.stderr}"
     return done.stdout
