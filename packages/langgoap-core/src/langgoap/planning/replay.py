@@ -1,10 +1,10 @@
 """Follow a list of steps from the start: the one judge of what a plan does and is worth."""
 
 from collections.abc import Collection, Iterable, Sequence
-from decimal import Decimal
 from functools import cached_property
 from types import MappingProxyType
 
+import langgoap.scheduling as scheduling
 from langgoap.model.action import MAKESPAN, ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import ConstraintSpec, Maximize, Measure
@@ -13,6 +13,8 @@ from langgoap.model.limits import MAX_PLAN_STEPS
 from langgoap.model.plan import CSPMetadata, Plan, PlanMetadata
 from langgoap.model.score import BendableScore, HardSoftScore, Score, SimpleScore
 from langgoap.model.values import State, exact, total, unmet
+from langgoap.planning.callables import evaluate
+from langgoap.planning.effort import Effort
 from langgoap.planning.route import Route
 
 
@@ -20,9 +22,14 @@ class Replay:
     """What `steps` do from `start`, judged against one route, in time linear in the steps."""
 
     def __init__(
-        self, start: State, route: Route, catalog: Catalog, steps: Sequence[ActionSpec]
+        self,
+        start: State,
+        route: Route,
+        catalog: Catalog,
+        steps: Sequence[ActionSpec],
+        effort: Effort | None = None,
     ) -> None:
-        self.start, self.route, self.catalog, self.steps = start, route, catalog, steps
+        self.route, self.catalog, self.steps, self.effort = route, catalog, steps, effort
         self.state = dict(start)
         self.written: set[str] = set()
         self.costs: list[float] = []
@@ -34,8 +41,12 @@ class Replay:
             if len(route.parts) > 1:
                 self._pass_parts(position)
             self._misstep = self._misstep or self._blocked(action)
-            self.costs.append(action.cost_in(view))
-            self.state.update(action.effects_in(view))
+            if self._misstep and (callable(action.cost) or callable(action.effects)):
+                self.costs.append(0.0)  # A callable may count on its preconditions.
+                continue
+            cost, effects = evaluate(action, view)
+            self.costs.append(cost)
+            self.state.update(effects)
             self.written.update(catalog.outputs_of(action))
         self._pass_parts(len(steps))
 
@@ -56,6 +67,8 @@ class Replay:
             return f"{action.name!r} needs {key} = {wanted!r}, which does not hold by then."
         for key in self._absent(self.catalog.dependencies_of(action)) if action.inputs else ():
             return f"{action.name!r} needs the input {key!r}, which no earlier step writes."
+        if action.uses and (clause := scheduling.over_capacity(action, self.route.capacities)):
+            return f"{action.name!r} {clause}."
         return None
 
     @property
@@ -67,64 +80,80 @@ class Replay:
         if missing := self._missing(parts[reached]):
             which = f"goal {reached + 1} of {len(parts)}" if len(parts) > 1 else "the goal"
             return f"The steps do not reach {which}: {missing[0]!r} is not as it asks."
-        for bound in self.route.bounds:
-            if bound.hard and bound.excess(used := self.used(bound)):
-                return f"The steps come to {used:.12g} {bound.key}, which breaks {describe(bound)}."
+        for bound, _ in self.excesses(hard=True):
+            return f"The steps come to {self.used(bound):.12g}, which breaks {describe(bound)}."
         return None
 
     @cached_property
     def dependencies(self) -> list[tuple[int, ...]]:
-        return [(i - 1,) if i else () for i in range(len(self.steps))]
+        return scheduling.dependencies(self.steps, self.catalog, barriers=set(self.barriers))
+
+    @cached_property
+    def schedule(self) -> scheduling.Schedule:
+        """A solver that has already proved one assigns it here."""
+        seconds = self.effort and self.effort.seconds_left
+        capacities = self.route.capacities
+        return scheduling.schedule(self.steps, self.dependencies, capacities, seconds=seconds)
 
     def used(self, measure: Measure) -> float:
         """The plan's sum under `measure`, or the length of its schedule in seconds."""
         if measure.key == MAKESPAN:
-            return total(it.duration.total_seconds() for it in self.steps if it.duration)
+            return self.schedule.makespan.total_seconds()
         return total(map(measure.amount, self.steps, self.costs))
 
-    def _excess(self, *, hard: bool) -> Decimal:
+    def excesses(self, *, hard: bool) -> list[tuple[ConstraintSpec, float]]:
+        """The hard or the soft bounds that the plan misses, each with the amount."""
         bounds = [bound for bound in self.route.bounds if bound.hard == hard]
-        return sum((exact(it.weight) * exact(it.excess(self.used(it))) for it in bounds), Decimal())
+        return [(bound, excess) for bound in bounds if (excess := bound.excess(self.used(bound)))]
 
     @cached_property
-    def penalty(self) -> float:
-        """The cost, plus the price of each soft excess and of each soft goal that is not met."""
-        missed = [it.weight for it in self.route.soft_goals if unmet(self.state, it.conditions)]
-        return float(sum(map(exact, self.costs + missed), self._excess(hard=False)))
+    def cost(self) -> float:
+        return total(self.costs)
 
     @cached_property
     def rank(self) -> tuple[float, ...]:
-        """The objectives in order and then the penalty, each signed so that less is better."""
-        objectives = self.route.ranking.values()
-        signed = [
-            -self.used(it) if it.direction is Maximize else self.used(it) for it in objectives
+        """The objectives in order, each signed so that less is better. Last comes the cost, with
+        the price of each soft excess and of each soft goal that is not met."""
+        extras = [
+            exact(it.weight) for it in self.route.soft_goals if unmet(self.state, it.conditions)
         ]
-        return (*signed, self.penalty)
+        extras += [exact(it.weight) * exact(excess) for it, excess in self.excesses(hard=False)]
+        signed = [
+            -self.used(objective) if objective.direction is Maximize else self.used(objective)
+            for objective in self.route.ranking.values()
+        ]
+        return (*signed, float(sum(map(exact, self.costs), sum(extras))) if extras else self.cost)
 
     def _score(self) -> Score:
-        levels = [0.0 - level for level in self.rank]
         if not (self.route.measures or self.route.soft_goals):
-            return SimpleScore(levels[0])
-        hard = 0.0 - total(it.excess(self.used(it)) for it in self.route.bounds if it.hard)
+            return SimpleScore(0.0 - self.cost)
+        levels = [0.0 - level for level in self.rank]
+        hard = 0.0 - total(excess for _, excess in self.excesses(hard=True))
         return BendableScore([hard], levels) if self.route.ranking else HardSoftScore(hard, *levels)
 
     def _csp(self, optimal: bool) -> CSPMetadata | None:
-        if not (self.route.measures or any(it.duration is not None for it in self.steps)):
+        timed = self.route.timed or any(it.duration is not None for it in self.steps)
+        if not (timed or self.route.measures):
             return None
-        keys = sorted({key for action in self.steps for key in action.resources})
+        spent: dict[str, list[float]] = {}
+        for action in self.steps:
+            for key, amount in action.resources.items():
+                spent.setdefault(key, []).append(amount)
+        shortest = not timed or self.schedule.optimal or self.route.ranks_makespan
         return CSPMetadata(
-            "optimal" if optimal else "feasible",
-            {key: self.used(Measure(key)) for key in keys},
+            "optimal" if optimal and shortest else "feasible",
+            {key: total(spent[key]) for key in sorted(spent)},
             {name: self.used(objective) for name, objective in self.route.ranking.items()},
+            self.schedule.entries if timed else (),
+            self.schedule.makespan if timed else None,
         )
 
     def to_plan(self, *, optimal: bool = False, lower_bound: float = 0.0) -> Plan:
-        cost = total(self.costs)
         return Plan(
             self.steps,
-            cost,
+            self.cost,
             optimal=optimal,
-            lower_bound=cost if optimal else min(cost, lower_bound),
+            lower_bound=self.cost if optimal else min(self.cost, lower_bound),
             score=self._score(),
             dependencies=self.dependencies,
             metadata=PlanMetadata(self._csp(optimal)),
@@ -143,7 +172,7 @@ def best_of(replays: Sequence[Replay]) -> Replay:
     """The best of several plans. Objectives rank them only if their routes agree on those."""
     rankings = [list(replay.route.ranking.values()) for replay in replays]
     alike = all(ranking == rankings[0] for ranking in rankings)
-    return min(replays, key=lambda replay: replay.rank if alike else (replay.penalty,))
+    return min(replays, key=lambda replay: replay.rank if alike else replay.rank[-1:])
 
 
 def _replay(start: State, goal: Goal, catalog: Catalog, steps: Sequence[ActionSpec]) -> Replay:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from langgoap.model.action import MAKESPAN
-from langgoap.model.constraints import ConstraintSpec, Measure, Objective
+from langgoap.model.constraints import ConstraintSpec, Maximize, Measure, Objective
 from langgoap.model.goal import Goal, GoalSpec, SoftGoal, routes
 
 
@@ -36,3 +36,27 @@ class Route:
     def timed(self) -> bool:
         """Whether the length of the schedule is bounded or ranked."""
         return any(measure.key == MAKESPAN for measure in self.measures)
+
+    @property
+    def ranks_makespan(self) -> bool:
+        """Whether a shorter schedule is an objective, so that the best plan has its shortest."""
+        return Objective(MAKESPAN) in self.ranking.values()
+
+    @property
+    def additive(self) -> bool:
+        """Whether each objective is a sum to minimise."""
+        return all(it.direction != Maximize and it.key != MAKESPAN for it in self.ranking.values())
+
+    @property
+    def rewards_padding(self) -> bool:
+        """Whether a step that the goal does not need could make a plan look better."""
+        return any(bound.min for bound in self.bounds) or any(
+            objective.direction == Maximize for objective in self.ranking.values()
+        )
+
+    @property
+    def rewards_delay(self) -> bool:
+        """Whether a longer schedule could make a plan look better."""
+        return any(bound.min for bound in self.bounds if bound.key == MAKESPAN) or any(
+            it.direction == Maximize for it in self.ranking.values() if it.key == MAKESPAN
+        )

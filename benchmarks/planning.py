@@ -1,0 +1,170 @@
+"""The planner beside langgoap 0.1.2 and Fast Downward. Every plan is validated."""
+
+import json
+import signal
+import subprocess
+from collections.abc import Callable
+from decimal import Decimal
+from importlib import import_module
+from math import isclose, lcm
+from pathlib import Path
+from statistics import geometric_mean
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from benchmarks import peers
+from benchmarks.tasks import Task, arguments, checked_cost, generate, load
+from langgoap import PlanningLimitError, plan
+
+LIMIT = 10
+"""Seconds for each task. A task that is not solved optimally counts as this."""
+
+
+class Run(NamedTuple):
+    seconds: float = LIMIT
+    names: list[str] | None = None
+    proven: bool = True
+
+
+def best_of_five(run: Callable[[], Run]) -> Run:
+    """The quickest of five runs, or of as many as begin within a second."""
+    runs: list[Run] = []
+    while len(runs) < 5 and sum(it.seconds for it in runs) < 1:
+        runs.append(run())
+    return min(runs, key=lambda it: it.seconds)
+
+
+def run_ours(task: Task) -> Run:
+    start, goal, actions = arguments(task)
+    began = perf_counter()
+    try:
+        found = plan(start, goal, actions)
+    except PlanningLimitError:
+        return Run()
+    seconds = perf_counter() - began
+    return Run(seconds, found.action_names, found.optimal) if found else Run()
+
+
+def run_peer(task: Task) -> Run:
+    command = [peers.peer_python(), "-I", Path(__file__).with_name("planning_peer.py")]
+    done = subprocess.run(command, input=json.dumps([task, LIMIT]).encode(), stdout=subprocess.PIPE)
+    if done.returncode == -signal.SIGALRM:
+        return Run()
+    done.check_returncode()
+    return Run(*json.loads(done.stdout))
+
+
+def _relevant(task: Task) -> tuple[list[Any], list[str]]:
+    """The actions and keys that the goal may need, as Fast Downward's translator would keep."""
+    writers: dict[str, list[Any]] = {}
+    for entry in task["actions"]:
+        for key in entry["effects"]:
+            writers.setdefault(key, []).append(entry)
+    keys, seen, kept = list(task["goal"]), set(task["goal"]), {}
+    for key in keys:
+        for entry in writers.get(key, ()):
+            kept[entry["name"]] = entry
+            keys += [it for it in entry["preconditions"] if it not in seen]
+            seen.update(entry["preconditions"])
+    return list(kept.values()), keys
+
+
+def to_sas(task: Task) -> str:
+    """The task in Fast Downward's input format. Value 0 of each variable is its start."""
+    actions, keys = _relevant(task)
+    variable = {key: i for i, key in enumerate(keys)}
+    values = [{task["start"].get(key, ...): 0} for key in keys]
+
+    def pairs(facts: dict[str, Any]) -> dict[int, int]:
+        kept = [(variable[key], value) for key, value in facts.items() if key in variable]
+        return {var: values[var].setdefault(value, len(values[var])) for var, value in kept}
+
+    scale = lcm(*(Decimal(str(it["cost"])).as_integer_ratio()[1] for it in actions))
+    goal, operators = pairs(task["goal"]), []
+    for entry in actions:
+        needs, gives = pairs(entry["preconditions"]), pairs(entry["effects"])
+        changes = {var: value for var, value in gives.items() if needs.get(var) != value}
+        prevail = [f"{var} {value}" for var, value in needs.items() if var not in changes]
+        operators += ["begin_operator", entry["name"], len(prevail), *prevail, len(changes)]
+        operators += [f"0 {var} {needs.get(var, -1)} {value}" for var, value in changes.items()]
+        operators += [round(entry["cost"] * scale), "end_operator"]
+    lines: list[Any] = ["begin_version", 3, "end_version", "begin_metric", 1, "end_metric"]
+    lines.append(len(keys))
+    for var, domain in enumerate(values):
+        size = max(len(domain), 2)
+        atoms = [f"Atom v{var}({value})" for value in range(size)]
+        lines += ["begin_variable", f"var{var}", -1, size, *atoms, "end_variable"]
+    lines += [0, "begin_state", *[0] * len(keys), "end_state", "begin_goal", len(goal)]
+    lines += [*(f"{var} {value}" for var, value in goal.items()), "end_goal"]
+    return "\n".join(map(str, [*lines, len(actions), *operators, 0, ""]))
+
+
+def run_fast_downward(task: Task) -> Run:
+    search = "astar(lmcut(), pruning=atom_centric_stubborn_sets())"
+    command, sas = [peers.fast_downward(), "--search", search], to_sas(task).encode()
+    with TemporaryDirectory() as folder:
+        began = perf_counter()
+        try:
+            subprocess.run(
+                command, input=sas, cwd=folder, capture_output=True, timeout=LIMIT, check=True
+            )
+        except subprocess.TimeoutExpired:
+            return Run()
+        seconds = perf_counter() - began
+        lines = Path(folder, "sas_plan").read_text().splitlines()
+    return Run(seconds, [line[1:-1] for line in lines if line.startswith("(")])
+
+
+def judge(task: Task, runs: dict[str, Run]) -> dict[str, float | str]:
+    """For each planner, its seconds if its plan is optimal, and otherwise what went wrong."""
+    costs = {who: checked_cost(task, it.names) for who, it in runs.items() if it.names is not None}
+    valid = [cost for cost in costs.values() if cost is not None]
+    best = task.get("optimal_cost", min(valid, default=0))
+
+    def verdict(who: str, run: Run) -> float | str:
+        if run.names is None:
+            return "no plan"
+        if (cost := costs[who]) is None:
+            return "invalid"
+        if not isclose(cost, best):
+            return "dearer"
+        return "unproven" if not run.proven else "late" if run.seconds > LIMIT else run.seconds
+
+    return {who: verdict(who, run) for who, run in runs.items()}
+
+
+def summarise(name: str, rows: list[dict[str, float | str]]) -> None:
+    def seconds(result: float | str) -> float:
+        return LIMIT if isinstance(result, str) else result
+
+    print(f"\n{name}:")
+    for who in dict.fromkeys(who for row in rows for who in row):
+        ran = [row for row in rows if who in row]
+        solved = sum(not isinstance(row[who], str) for row in ran)
+        ratio = geometric_mean(seconds(row[who]) / seconds(row["ours"]) for row in ran)
+        versus = "" if who == "ours" else f"; ours is {ratio:,.1f}x as fast"
+        print(f"  {who}: {solved} of {len(ran)} optimal{versus}")
+
+
+def main(tasks: Path | None) -> None:
+    import_module("ortools.sat.python.cp_model")  # Imports are not timed.
+    planners = ("ours", "langgoap 0.1.2", "Fast Downward")
+    results: dict[str, list[dict[str, float | str]]] = {}
+    print(f"{'task (times in ms)':34}{'actions':>8}" + "".join(f"{who:>16}" for who in planners))
+    for name, members in (load(tasks) if tasks else generate()).items():
+        for task in members:
+            runs = [best_of_five(lambda task=task: run_ours(task)), run_peer(task)]
+            if not task.get("caps"):
+                runs.append(best_of_five(lambda task=task: run_fast_downward(task)))
+            row = judge(task, dict(zip(planners, runs, strict=False)))
+            results.setdefault(name, []).append(row)
+            cells = [it if isinstance(it, str) else f"{it * 1000:,.2f}" for it in row.values()]
+            line = "".join(f"{cell:>16}" for cell in cells)
+            print(f"{task['name']:34}{len(task['actions']):>8}{line}", flush=True)
+    for name, rows in results.items():
+        summarise(name, rows)
+    if {"tools", "wsc08"} <= results.keys():
+        summarise("tools and wsc08", results["tools"] + results["wsc08"])
+    if any(row["ours"] == "invalid" for rows in results.values() for row in rows):
+        raise SystemExit("One of our plans is not valid.")

@@ -1,0 +1,66 @@
+"""Exact linear sums in CP-SAT, whose own integers are too short for a price such as 1/3."""
+
+from collections.abc import Sequence
+from math import gcd
+
+from ortools.sat.python import cp_model
+
+Term = tuple[int, cp_model.IntVar, int]
+"""A coefficient, a variable that is zero or more, and the most that the variable can be."""
+
+_SAFE = 1 << 50
+_BASE = 1 << 20
+
+
+def _split(
+    model: cp_model.CpModel, terms: Sequence[Term], constant: int
+) -> list[cp_model.LinearExpr]:
+    """The digits of a sum, as in long addition. The first has the sign and as much as fits."""
+    digits: list[cp_model.LinearExpr] = []
+    terms = [term for term in terms if term[0]]
+    while sum(abs(factor) * most for factor, _, most in terms) + abs(constant) > _SAFE:
+        low = [(factor % _BASE, variable, most) for factor, variable, most in terms]
+        most = sum(factor * most for factor, _, most in low) // _BASE + 1
+        digit, carry = model.new_int_var(0, _BASE - 1, ""), model.new_int_var(0, most, "")
+        model.add(_sum(low) + constant % _BASE == digit + _BASE * carry)
+        digits.append(digit)
+        terms = [*((factor // _BASE, *rest) for factor, *rest in terms), (1, carry, most)]  # type: ignore[misc]
+        constant //= _BASE
+    return [_sum(terms) + constant, *reversed(digits)]
+
+
+def _sum(terms: Sequence[Term]) -> cp_model.LinearExpr:
+    return cp_model.LinearExpr.weighted_sum([it[1] for it in terms], [it[0] for it in terms])
+
+
+def _reduced(terms: Sequence[Term]) -> tuple[list[Term], int]:
+    step = gcd(*[factor for factor, _, _ in terms]) or 1
+    return [(factor // step, variable, most) for factor, variable, most in terms], step
+
+
+def levels(model: cp_model.CpModel, terms: Sequence[Term]) -> list[cp_model.LinearExpr]:
+    """Expressions that, minimised in order, minimise the sum."""
+    return _split(model, _reduced(terms)[0], 0)
+
+
+def at_most(model: cp_model.CpModel, terms: Sequence[Term], limit: int) -> cp_model.Constraint:
+    """Bound a sum. The constraint that is returned may be made conditional."""
+    terms, step = _reduced(terms)
+    return model.add(_split(model, terms, -(limit // step) - 1)[0] < 0)
+
+
+def excess(model: cp_model.CpModel, terms: Sequence[Term], limit: int) -> list[Term]:
+    """A sum that is at least zero, and at least the amount by which `terms` pass `limit`."""
+    place = gcd(limit, *[factor for factor, _, _ in terms]) or 1
+    room = (sum(max(factor, 0) * most for factor, _, most in terms) - limit) // place
+    digits: list[Term] = []
+    while room > 0:
+        most = room if room < _BASE << 8 else _BASE - 1
+        digits.append((place, model.new_int_var(0, most, ""), most))
+        place, room = place * _BASE, 0 if most == room else room // _BASE
+    at_most(model, [*terms, *negated(digits)], limit)
+    return digits
+
+
+def negated(terms: Sequence[Term]) -> list[Term]:
+    return [(-factor, variable, most) for factor, variable, most in terms]
