@@ -1,0 +1,93 @@
+"""What the commands work on: actions, a goal and a state, loaded and checked."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import langgoap
+from langgoap.cli.references import load, load_data
+from langgoap.model import checks
+from langgoap.model.catalog import Catalog
+from langgoap.model.errors import DefinitionError
+from langgoap.model.goal import Goal, GoalSpec, MultiGoal, map_goals
+from langgoap.model.plan import Plan
+from langgoap.model.values import State
+from langgoap.planning import Explanation, explain, find_flaw, plan
+
+if TYPE_CHECKING:
+    from langgoap.runtime.graph import GoapGraph
+
+
+@dataclass(frozen=True)
+class Actions:
+    """What ACTIONS names. `graph` and `store` are there if it was a graph."""
+
+    catalog: Catalog
+    graph: GoapGraph | None = None
+    store: Any = None
+
+    @classmethod
+    def load(cls, reference: str) -> Actions:
+        value = load(reference)
+        graph = getattr(value, "goap_graph", value)
+        # Looking first keeps LangGraph unloaded for a plain list.
+        if hasattr(graph, "expected_catalog") and isinstance(graph, langgoap.GoapGraph):
+            return cls(graph.catalog, graph, getattr(value, "store", None))
+        if isinstance(value, str | Mapping) or not isinstance(value, Collection):
+            raise _wrong_type(reference, value, "a list of ActionSpecs, or a GoapGraph")
+        return cls(Catalog.of(value))
+
+
+@dataclass(frozen=True)
+class Task:
+    """A planning problem. `strategy` is `None` for the exact planner."""
+
+    actions: Actions
+    goal: Goal
+    state: State
+    strategy: Any
+
+    @classmethod
+    def load(cls, actions: str, goal: str | None, state: str | None, strategy: Any = None) -> Task:
+        source = Actions.load(actions)
+        graph = source.graph
+        wanted = graph and graph.goal if goal is None else load_data(goal)
+        if goal is None and wanted is None:
+            raise DefinitionError(f"Give a GOAL: {actions} has none of its own.")
+        if not isinstance(wanted, GoalSpec | MultiGoal | Mapping):
+            raise _wrong_type(str(goal), wanted, "a GoalSpec, a MultiGoal or a JSON goal")
+        world = {} if state is None else load_data(state)
+        if not isinstance(world, Mapping):
+            raise _wrong_type(str(state), world, "a dict, or a JSON object")
+        world = dict(checks.mapping("The world state", world))
+        strategy = strategy or (graph and graph.strategy)
+        return cls(source, source.catalog.check_goal(wanted), world, strategy)
+
+    def plan(self) -> Plan | str:
+        """A plan, or why there is none."""
+        problem = self._problem()
+        if self.strategy is None:
+            return plan(*problem) or str(explain(*problem))
+        found: Plan | None = self.strategy.plan(*problem)
+        name = type(self.strategy).__name__
+        if found is None:
+            return f"{name} found no plan. {explain(*problem)}"
+        flaw = find_flaw(*problem, checks.instance(f"The plan from {name}", found, Plan).actions)
+        return f"The plan from {name} was refused. {flaw}" if flaw else found
+
+    def explain(self, action: str | None) -> Explanation:
+        return explain(*self._problem(), action)
+
+    def _problem(self) -> tuple[State, Goal, Catalog]:
+        graph, goal = self.actions.graph, self.goal
+        catalog = graph.expected_catalog if graph else self.actions.catalog
+        if graph:
+            caps = graph.constraints
+            goal = map_goals(goal, lambda it: replace(it, constraints=(*it.constraints, *caps)))
+        return catalog.start_state(self.state, goal), goal, catalog
+
+
+def _wrong_type(reference: str, value: object, wanted: str) -> DefinitionError:
+    return DefinitionError(f"{reference} must be {wanted}, not a {type(value).__name__}.")

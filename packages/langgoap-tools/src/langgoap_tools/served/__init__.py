@@ -1,0 +1,62 @@
+"""A planner for remote callers, as a graph for the LangGraph server."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+
+from langgoap.model.action import ActionSpec
+from langgoap.model.constraints import ConstraintSpec
+from langgoap.model.errors import DefinitionError
+from langgoap.model.goal import Goal
+from langgoap.model.values import State
+from langgoap.runtime.compiled import CompiledGoapGraph
+from langgoap.runtime.graph import GoapGraph
+from langgoap_tools.served.graph import ServedGraph
+from langgoap_tools.served.http import GuardRuns
+from langgoap_tools.service import GoapService
+
+__all__ = ["GuardRuns", "ServedGraph", "from_factory", "serve"]
+
+
+def serve(
+    actions: Iterable[ActionSpec] | GoapGraph | CompiledGoapGraph,
+    *,
+    llm: BaseChatModel | str | None = None,
+    goal: Goal | State | None = None,
+    world_state: State | None = None,
+    constraints: Sequence[ConstraintSpec] = (),
+    graph_kwargs: State | None = None,
+) -> ServedGraph:
+    """A graph whose callers have only the rights of a request.
+
+    Its input is a `request` in words or a JSON `goal`, and `inputs`. Its output is `answer`.
+
+    Args:
+        actions: What can be done, or a graph. The server brings its own saver and store.
+        llm: Reads requests in words. Without it, callers give a JSON goal.
+        goal: A fixed goal, for which callers give only inputs. By default, the graph's own.
+        world_state: The host's facts and data, which callers can neither read nor replace.
+        constraints: The host's caps. They bind every run.
+        graph_kwargs: Options of `GoapGraph`.
+    """
+    if isinstance(actions, CompiledGoapGraph):
+        if actions.interrupt_before_nodes or actions.interrupt_after_nodes:
+            raise DefinitionError("A served graph has no breakpoints; use require_human_approval.")
+        actions = actions.goap_graph
+    return ServedGraph.build(
+        GoapService(
+            actions,
+            llm=llm,
+            goal=goal,
+            world_state=world_state,
+            constraints=constraints,
+            graph_kwargs=graph_kwargs,
+        )
+    )
+
+
+def from_factory(factory: Any) -> ServedGraph:
+    """What `serve` takes or returns, or a function that makes one, as a served graph."""
+    made = factory() if callable(factory) else factory
+    return made if isinstance(made, ServedGraph) else serve(made)

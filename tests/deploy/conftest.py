@@ -1,0 +1,66 @@
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+BIN = Path(sys.executable).parent
+DESCRIPTION = 'Refunds "orders" for $5, {braces} \\ and 日本語.\nOn two lines.'
+
+
+def calls_in(log, order_id):
+    rows = map(json.loads, log.read_text().splitlines())
+    return [name for name, order in rows if order == order_id]
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """A real `langgraph dev`, serving a folder that `deploy-init` wrote and nobody edited."""
+    project = tmp_path_factory.mktemp("project")
+    shutil.copy(Path(__file__).with_name("desk.py"), project)
+    factory = ["--graph-factory", "desk:make_with_model"]
+    about = ["--name", "desk", "--description", DESCRIPTION]
+    subprocess.run(
+        [BIN / "langgoap", "deploy-init", "out", *factory, *about], cwd=project, check=True
+    )
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    url, log, output = f"http://127.0.0.1:{port}", project / "calls", project / "output"
+    log.touch()
+    offline = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
+    options = ["--no-browser", "--no-reload", "--host", "127.0.0.1", "--port", str(port)]
+    with output.open("w") as file:
+        process = subprocess.Popen(
+            [BIN / "langgraph", "dev", *options],
+            cwd=project / "out",
+            env=os.environ | offline | {"DESK_LOG": str(log)},
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
+        )
+    try:
+        deadline = time.monotonic() + 180
+        while not _is_up(url):
+            assert process.poll() is None and time.monotonic() < deadline, output.read_text()
+            time.sleep(0.2)
+        yield SimpleNamespace(url=url, calls=lambda order_id: calls_in(log, order_id))
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _is_up(url):
+    try:
+        return httpx.get(f"{url}/ok", trust_env=False).is_success
+    except httpx.TransportError:
+        return False
