@@ -69,3 +69,11 @@ def redis_server(_redis):
     """The server behind `redis_url`, for a test to `stop()`. It is running again afterwards."""
     yield _redis
     _redis.start()
+
+
+@pytest.fixture
+def calls():
+    """A list of the calls made, which also builds the actions that make them."""
+    from tests.runtime.kit import Calls
+
+    return Calls()

@@ -184,7 +184,6 @@ def test_a7_a_result_that_contradicts_its_effect_branches_the_run(run, form):
     assert result["world_state"] == {"is_fraud": True}
 
 
-@pytest.mark.xfail(reason="the runtime does not yet call ToolUpdates.for_action")
 def test_a_replaced_action_reads_results_against_its_own_effects(run):
     def check():
         return {"is_fraud": True, "approved": True}

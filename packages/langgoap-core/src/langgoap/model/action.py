@@ -182,3 +182,7 @@ class ToolUpdates(dict[str, Any]):
     def __init__(self, updates: State, result: object) -> None:
         super().__init__(updates)
         self.result = result
+
+    def for_action(self, action: ActionSpec) -> State:
+        """The updates for `action`, which may be a copy of the tool's with other effects."""
+        return self

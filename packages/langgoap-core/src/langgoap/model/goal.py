@@ -164,6 +164,19 @@ def map_goals(goal: Goal, change: Callable[[GoalSpec], GoalSpec]) -> Goal:
     return replace(goal, goals=[change(part) for part in goal.goals])
 
 
+def with_constraints(goal: Goal, constraints: Sequence[ConstraintSpec]) -> Goal:
+    """`goal`, with more bounds on whichever way it is reached."""
+
+    def add(part: GoalSpec) -> GoalSpec:
+        return replace(part, constraints=(*part.constraints, *constraints))
+
+    if not constraints:
+        return goal
+    if isinstance(goal, MultiGoal) and goal.mode == "sequential":
+        return replace(goal, goals=[*goal.goals[:-1], add(goal.goals[-1])])
+    return map_goals(goal, add)
+
+
 def routes(goal: Goal) -> list[Sequence[GoalSpec]]:
     """The ways to satisfy `goal`. Each is a series of goals to reach in order."""
     if isinstance(goal, MultiGoal) and goal.mode == "any":

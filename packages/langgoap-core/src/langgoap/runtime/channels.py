@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 
 from langgoap.model.catalog import Catalog
 from langgoap.model.plan import Plan
-from langgoap.runtime.codec import unpack, unpack_plan
+from langgoap.runtime.codec import register_models, unpack, unpack_plan
 from langgoap.runtime.host import MISSING
 
 _UNSET: Any = object()
@@ -72,6 +72,14 @@ class Latest(BaseChannel[Any, Any, Any]):
         return restored
 
 
+class Text(Latest):
+    """Stored inside a list, because the Postgres saver writes a bare string unencrypted."""
+
+    def fold(self, write: Any) -> None:
+        self.value = write[0] if isinstance(write, list) else write
+        self.stored = [self.value]
+
+
 class Merged(Latest):
     """A dict. A write adds to it, and a write inside a list replaces it."""
 
@@ -119,11 +127,14 @@ class GoapResult(TypedDict):
 
 def state_schema(catalog: Catalog) -> Any:
     """The result keys, and `progress` for the runtime's own bookkeeping."""
+    register_models(catalog)
 
     def load_plan(data: Any) -> Plan | None:
         return unpack_plan(data, catalog) if isinstance(data, dict) else data
 
     channels = {key: Latest() for key in (*GoapResult.__annotations__, "progress")}
-    channels.update(world_state=Merged(), execution_history=History(), plan=Latest(load_plan))
+    channels.update(
+        world_state=Merged(), execution_history=History(), plan=Latest(load_plan), reason=Text()
+    )
     fields = {key: Annotated[Any, channel] for key, channel in channels.items()}
     return TypedDict("GoapState", fields)  # type: ignore[operator]

@@ -8,6 +8,7 @@ Objects of other classes are left to the user's serializer.
 import math
 from base64 import b64decode, b64encode
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -16,6 +17,8 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, SecretStr, ValidationError
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
@@ -36,7 +39,7 @@ def pack(value: Any) -> Any:
     codec = _BY_TYPE.get(kind)
     if codec is None or codec.is_plain(value):
         return value
-    return {TAG: kind.__name__, "of": codec.dump(value)}
+    return {TAG: codec.name or kind.__name__, "of": codec.dump(value)}
 
 
 def unpack(data: Any) -> Any:
@@ -47,6 +50,17 @@ def unpack(data: Any) -> Any:
 def escape(value: Any) -> Any:
     """What stands in for `pack` when there is no saver: just enough for `unpack` to be safe."""
     return pack(value) if _is_tagged(value) else value
+
+
+def register_models(catalog: Catalog) -> None:
+    """Let the Pydantic classes that actions declare come back as themselves on every saver.
+
+    No class is ever imported because a checkpoint names it.
+    """
+    for action in catalog:
+        for kind in (action.returns, *action.inputs.values(), *action.optional_inputs.values()):
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                _MODELS[_path(kind)], _BY_TYPE[kind] = kind, _BY_NAME["model"]
 
 
 def pack_goal(goal: Goal, catalog: Catalog) -> Any:
@@ -85,6 +99,7 @@ class _Codec(NamedTuple):
     dump: Callable[[Any], Any]
     load: Callable[[Any], Any]
     is_plain: Callable[[Any], bool] = lambda value: False
+    name: str = ""
 
 
 def _is_tagged(data: object) -> bool:
@@ -130,6 +145,28 @@ def _load_datetime(data: list[Any]) -> datetime:
     return moment.astimezone(ZoneInfo(zone)) if zone else moment
 
 
+def _load_secret(data: Any) -> SecretStr:
+    if isinstance(data, dict):  # from the Redis saver; a strict serializer gives the bare text
+        data = data["kwargs"]["_secret_value"]
+    return SecretStr(data) if isinstance(data, str) else data
+
+
+def _dump_model(model: BaseModel) -> list[Any]:
+    return [_path(type(model)), pack(model.model_dump(round_trip=True, by_alias=True))]
+
+
+def _load_model(data: list[Any]) -> Any:
+    """The model, or its fields if its class is gone or no longer takes them."""
+    values = unpack(data[1])
+    with suppress(KeyError, ValidationError):
+        return _MODELS[data[0]].model_validate(values, by_name=True)
+    return values
+
+
+def _path(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
 _RECORDS = (
     *(GoalSpec, MultiGoal, GoalPolicy, SoftGoal, ConstraintSpec, Objective, AllBut),
     *(PlanMetadata, CSPMetadata, ScheduleEntry, SimpleScore, HardSoftScore, BendableScore),
@@ -146,9 +183,12 @@ _BY_TYPE: dict[type, _Codec] = {
     **{kind: _Codec(str, kind) for kind in (Decimal, UUID, Direction)},
     **{kind: _record(kind) for kind in _RECORDS},
     bytes: _Codec(lambda value: b64encode(value).decode(), b64decode),
+    SecretStr: _Codec(lambda it: it, _load_secret),  # it stays an object, so that traces mask it
     date: _Codec(date.isoformat, date.fromisoformat),
     time: _Codec(time.isoformat, time.fromisoformat),
     datetime: _Codec(lambda it: [it.isoformat(), getattr(it.tzinfo, "key", None)], _load_datetime),
     timedelta: _Codec(lambda it: [it.days, it.seconds, it.microseconds], lambda it: timedelta(*it)),
 }
 _BY_NAME = {kind.__name__: codec for kind, codec in _BY_TYPE.items()}
+_BY_NAME["model"] = _Codec(_dump_model, _load_model, name="model")
+_MODELS: dict[str, type[BaseModel]] = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import aclosing, closing
+from contextlib import aclosing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -84,14 +84,14 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
         session, arguments = run_sync(self._prepare(input, config, options))
-        with closing(session):
+        with session:
             yield from super().stream(**arguments)
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
         session, arguments = await run_async(self._prepare(input, config, options))
-        with closing(session):
+        with session:
             async with aclosing(cast(Any, super().astream(**arguments))) as chunks:
                 async for chunk in chunks:
                     yield chunk

@@ -86,15 +86,15 @@ def _recover(run: Run) -> Steps[None]:
 
 
 def _continue_paused(run: Run) -> Steps[None]:
-    name = next(iter(run.progress.paused))
-    if name in run.session.questions:
+    progress = run.progress
+    name = next(iter(progress.paused))
+    if name in progress.interrupts and not (yield from run.has_asked()):
         # It asked from the background, where the graph could not pause. Ask for it, and when
         # the run is resumed its own interrupt() gets the answer.
-        if run.session.saver:
-            yield from run.checkpoints.forget_old_answers()
-        interrupt(run.session.questions[name])
-    else:
-        yield from resume_paused(run, name)
+        interrupt(progress.interrupts[name])
+        return
+    progress.interrupts = without(progress.interrupts, name)
+    yield from resume_paused(run, name)
 
 
 def _call(run: Run) -> Steps[None]:
@@ -149,4 +149,4 @@ def _ended(run: Run, attempt: Attempt, error: Exception | None, alone: bool) -> 
         yield from outcome.lose_track(run, action.name, attempt.step, "it called interrupt()")
     elif error:
         progress.paused = {**progress.paused, action.name: attempt.step}
-        run.session.questions[action.name] = error.args[0][0].value
+        progress.interrupts = {**progress.interrupts, action.name: error.args[0][0].value}

@@ -53,11 +53,7 @@ def _finish(run: Run, status: str, reason: str) -> Steps[None]:
 
 def _ask(run: Run, question: State) -> Steps[object]:
     """Pause for an answer. One that was waiting before the question was shown is for another."""
-    was_shown = False
-    if run.session.saver:
-        was_shown = yield from run.checkpoints.was_interrupted(or_edited=True)
-        if not was_shown:
-            yield from run.checkpoints.forget_old_answers()
+    was_shown = yield from run.has_asked()
     answer = interrupt(question)
     return answer if was_shown else _NO_ANSWER
 
@@ -130,8 +126,7 @@ def _hear_stuck_handlers(run: Run) -> Steps[None]:
     if not graph.stuck_handlers or progress.stuck_iterations >= graph.max_stuck_iterations:
         run.end("no_plan", reason)
         return
-    if run.session.saver and not (yield from run.checkpoints.was_interrupted(or_edited=True)):
-        yield from run.checkpoints.forget_old_answers()
+    yield from run.has_asked()  # a handler may ask a person
     try:
         result = yield from first_resolution(graph.stuck_handlers, run.world, reason)
         new_goal = None if result.new_goal is None else run.catalog.check_goal(result.new_goal)

@@ -3,7 +3,8 @@
 from collections import ChainMap
 from dataclasses import replace
 from random import Random
-from typing import Any
+
+from pydantic_core import to_json
 
 from langgoap.model.action import ActionSpec, ToolUpdates
 from langgoap.model.errors import NotPerformed
@@ -132,11 +133,11 @@ def _sampled_effects(run: Run, action: ActionSpec) -> State:
     return action.effects_in(run.private_world() if callable(action.effects) else run.world)
 
 
-def _updates(run: Run, action: ActionSpec, returned: State) -> dict[str, Any]:
-    updates = dict(returned)
-    if isinstance(returned, ToolUpdates) and action.returns:
-        updates.update(dict.fromkeys(run.catalog.fed_by_type.get(action.name, ()), returned.result))
-    return updates
+def _updates(run: Run, action: ActionSpec, returned: State) -> State:
+    if not isinstance(returned, ToolUpdates):
+        return returned
+    fed = run.catalog.fed_by_type.get(action.name, ()) if action.returns else ()
+    return {**returned.for_action(action), **dict.fromkeys(fed, returned.result)}
 
 
 def _validate(run: Run, action: ActionSpec, changes: State) -> None:
@@ -148,8 +149,16 @@ def _validate(run: Run, action: ActionSpec, changes: State) -> None:
 def _summary(returned: State) -> str | None:
     if not isinstance(returned, ToolUpdates) or returned.result is None:
         return None
-    is_stored = any(value is returned.result for value in returned.values())
-    return None if is_stored else str(returned.result)[:_SUMMARY_CHARS]
+    text = returned.result
+    if any(value is text for value in returned.values()):
+        return None
+    if not isinstance(text, str):
+        # Not its repr, which for a client or a response may hold a key.
+        try:
+            text = to_json(text, fallback=lambda it: f"<{type(it).__name__}>").decode()
+        except ValueError:
+            text = f"<{type(text).__name__}>"
+    return text if len(text) <= _SUMMARY_CHARS else f"{text[:_SUMMARY_CHARS]}… (cut)"
 
 
 def _not_overwritten(run: Run, step: int, changes: State) -> State:

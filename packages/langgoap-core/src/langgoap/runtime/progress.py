@@ -29,6 +29,7 @@ class Progress:
     started: Mapping[str, int] = field(default_factory=dict)  # charged, and perhaps called
     fired: Sequence[str] = field(default_factory=list)  # those of them that are FIRE_ONCE
     paused: Mapping[str, int] = field(default_factory=dict)  # stopped by their own interrupt()
+    interrupts: State = field(default_factory=dict)  # what those asked from the background
     attempts: Mapping[str, int] = field(default_factory=dict)  # calls so far, with retries in place
     unknown: Mapping[str, State] = field(default_factory=dict)  # FIRE_ONCE: "step" and "error"
     question: State | None = None  # an approval to ask for: "action", "step" and "arguments"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from inspect import iscoroutinefunction
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_stream_writer
 
 from langgoap.model.action import ActionSpec
-from langgoap.model.goal import Goal, GoalSpec, MultiGoal, map_goals, routes
+from langgoap.model.goal import Goal, GoalSpec, routes, with_constraints
 from langgoap.model.plan import Plan
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State
@@ -59,18 +58,9 @@ class Run:
         """The goal, with the host's constraints."""
         known = self.session.goals
         if known is None or known[0] is not self.given_goal:
-            known = self.session.goals = self.given_goal, self._constrained(self.given_goal)
+            bounded = with_constraints(self.given_goal, self.graph.constraints)
+            known = self.session.goals = self.given_goal, bounded
         return known[1]
-
-    def _constrained(self, goal: Goal) -> Goal:
-        def add(part: GoalSpec) -> GoalSpec:
-            return replace(part, constraints=(*part.constraints, *self.graph.constraints))
-
-        if not self.graph.constraints:
-            return goal
-        if isinstance(goal, MultiGoal) and goal.mode == "sequential":
-            return replace(goal, goals=[*goal.goals[:-1], add(goal.goals[-1])])
-        return map_goals(goal, add)
 
     @property
     def route(self) -> Sequence[GoalSpec]:
@@ -106,6 +96,14 @@ class Run:
     def checkpoints(self) -> Checkpoints:
         assert self.session.saver is not None
         return Checkpoints(self.session.saver, self.config)
+
+    def has_asked(self) -> Steps[bool]:
+        """Whether this superstep has paused before. If not, no waiting answer is meant for it."""
+        if self.session.saver is None:
+            return False
+        if not (asked := (yield from self.checkpoints.was_interrupted(or_edited=True))):
+            yield from self.checkpoints.forget_old_answers()
+        return asked
 
     def private_world(self) -> dict[str, Any]:
         return PrivateState(self.world)

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp
+
+from langgoap.model.errors import GoapError
+from langgoap.tracing.tracers import contained
 
 if TYPE_CHECKING:
     from langgoap.model.goal import Goal
@@ -29,8 +34,8 @@ class Session:
     # An action in `Progress.started` that is missing here was started by a process that is gone.
     attempts: dict[str, Attempt] = field(default_factory=dict)
     backoff_ms: dict[str, float] = field(default_factory=dict)
-    questions: dict[str, Any] = field(default_factory=dict)  # of interrupts in the background
     frontier: Frontier | None = None
+    cleanups: list[Callable[[], None]] = field(default_factory=list)
     goals: tuple[Goal, Goal] | None = None  # as given, and with the host's constraints
 
     @cached_property
@@ -42,12 +47,29 @@ class Session:
         before, self.clock = self.clock, time.monotonic()
         return self.clock - before
 
-    def close(self) -> None:
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        expected = isinstance(error, GoapError | GraphBubbleUp)
+        if self.saver and isinstance(error, Exception) and not expected:
+            error.add_note(
+                "The run stopped, and starts no more calls. Once the cause is mended (is the "
+                "checkpointer's database up?), invoke(None, config) resumes it."
+            )
         for attempt in self.attempts.values():
             attempt.abandon()
+        for cleanup in self.cleanups:
+            with contained("A tracer's cleanup"):
+                cleanup()
 
 
 def current_run_id() -> str:
     """Tells concurrent runs apart, in a tracer or an action. It lasts through pauses."""
     session: Session = get_config()["configurable"][SESSION]
     return session.run_id
+
+
+def at_invocation_end(cleanup: Callable[[], None]) -> None:
+    """For tracers: call `cleanup` when this invocation ends, pauses or raises."""
+    get_config()["configurable"][SESSION].cleanups.append(cleanup)
