@@ -7,9 +7,21 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 import langgoap
 from langgoap import GoalSpec
+
+APPROVE = {"decisions": [{"type": "approve"}]}
+REJECT = {"decisions": [{"type": "reject", "message": "Too old."}]}
+EDIT = {
+    "decisions": [{"type": "edit", "edited_action": {"name": "refund", "args": {"order_id": 7}}}]
+}
+
+
+def strict_saver():
+    return InMemorySaver(serde=JsonPlusSerializer(allowed_msgpack_modules=None))
 
 
 def refund_goal(order_id=1042, **options):

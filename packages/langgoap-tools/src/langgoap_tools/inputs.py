@@ -1,55 +1,48 @@
 """The types of actions' inputs: Python types, or the JSON schemas of MCP tools."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
-from jsonschema import Draft202012Validator  # type: ignore[import-untyped]
+from jsonschema import Draft202012Validator
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import from_json
+from referencing import Registry
 
+from langgoap.model.action import ActionSpec
+from langgoap.model.values import EMPTY, State, is_hashable
 from langgoap_tools.wire import as_text
 
 
 class InputType:
-    """What one action takes under one name."""
+    """What one action takes under one name.
 
-    def __init__(self, kind: Any) -> None:
-        self._kind = kind
+    Attributes:
+        schema: Its JSON schema; `None` if JSON can't give such a value, as with an open client.
+    """
 
-    @cached_property
-    def _adapter(self) -> TypeAdapter[Any]:
-        try:
-            return TypeAdapter(self._kind, config=ConfigDict(allow_inf_nan=False))
-        except PydanticUserError:  # a model brings its own config
-            return TypeAdapter(self._kind)
-
-    @cached_property
-    def schema(self) -> Mapping[str, Any] | None:
-        """Its JSON schema; `None` if text can't describe such a value, as with an open client."""
-        if isinstance(self._kind, Mapping):
-            return self._kind
-        try:
-            return self._adapter.json_schema()
-        except PydanticUserError:
-            return None
+    def __init__(self, action: ActionSpec, key: str) -> None:
+        kind = action.inputs[key] if key in action.inputs else action.optional_inputs[key]
+        self._arguments = arguments_schema(action)
+        self._adapter: TypeAdapter[Any] | None = None
+        self.schema: State | None = kind
+        if not isinstance(kind, Mapping):
+            self._adapter, self.schema = (_adapt if is_hashable(kind) else _adapt.__wrapped__)(kind)
+        if self.schema is not None:  # a tool's own schema adds descriptions and bounds
+            self.schema = self._arguments.get("properties", EMPTY).get(key, self.schema)
 
     def read(self, value: object) -> Any:
-        """`value` as this type. A model writes a list or an object as JSON text.
+        """`value` as this type.
 
         Raises:
             ValueError: If it is not one.
         """
-        readings = [value]
-        if isinstance(value, str):
-            with suppress(ValueError):
-                readings.append(from_json(value, allow_inf_nan=False))
-        elif isinstance(value, int | float) and not isinstance(value, bool):
-            readings.append(as_text(value))
-        for reading in readings:
-            if isinstance(self._kind, Mapping):
-                if Draft202012Validator(self._kind).is_valid(reading):
+        for reading in _readings(value):
+            if self._adapter is None:
+                # The empty registry keeps a `$ref` from being fetched over the network.
+                whole = Draft202012Validator(self._arguments, registry=Registry())
+                if whole.evolve(schema=self.schema).is_valid(reading):
                     return reading
                 continue
             with suppress(ValidationError):
@@ -58,3 +51,29 @@ class InputType:
                 if not isinstance(reading, bool) or isinstance(typed, bool):
                     return typed
         raise ValueError(f"it must fit {as_text(self.schema)}")
+
+
+def arguments_schema(action: ActionSpec) -> State:
+    """The JSON schema of a tool's arguments; empty for an action that is no tool."""
+    schema: State = action.metadata.get("args_schema", EMPTY)
+    return schema
+
+
+def _readings(value: object) -> Iterator[object]:
+    """A model writes a list or an object as JSON text, and may write a code as a number."""
+    yield value
+    if isinstance(value, str):
+        with suppress(ValueError):
+            yield from_json(value, allow_inf_nan=False)
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        yield as_text(value)
+
+
+@lru_cache(maxsize=1024)
+def _adapt(kind: Any) -> tuple[TypeAdapter[Any] | None, State | None]:
+    # A model brings its own config, and refuses ours.
+    for config in (ConfigDict(allow_inf_nan=False), None):
+        with suppress(PydanticUserError):
+            adapter = TypeAdapter(kind, config=config)
+            return adapter, adapter.json_schema()
+    return None, None

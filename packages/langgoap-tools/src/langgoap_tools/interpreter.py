@@ -19,7 +19,7 @@ from langgoap.model.constraints import ConstraintSpec, Minimize
 from langgoap.model.errors import DefinitionError, InterpretationError
 from langgoap.model.goal import Goal, GoalSpec
 from langgoap.model.goal_json import field_errors
-from langgoap.model.values import State
+from langgoap.model.values import EMPTY, State
 from langgoap.runtime.drive import Call, Steps, run_async, run_sync
 from langgoap_tools import prompt
 from langgoap_tools.rights import Admitted, Rights, check_request, unique
@@ -87,9 +87,12 @@ class Reader:
         else:
             self._model = model.with_structured_output(schema)
 
-    def read(self, request: str, state: State) -> Steps[Admitted]:
+    def read(self, request: str, state: State, inputs: State = EMPTY) -> Steps[Admitted]:
+        """The goal of `request`. `inputs` came with it, and win over those that the model reads."""
+        self._rights.take(inputs, state)  # a model can't correct these
+        situation = prompt.situation(self._rights, state, inputs)
         messages: list[BaseMessage] = [
-            SystemMessage(f"{self._instructions}\n\n{prompt.situation(self._rights, state)}"),
+            SystemMessage(f"{self._instructions}\n\n{situation}"),
             HumanMessage(check_request(request)),
         ]
         problem = ""
@@ -98,7 +101,7 @@ class Reader:
             try:
                 form = _parse(answer)
                 if not (refusal := (form.refusal or "").strip()):
-                    return self._admit(form, state)
+                    return self._admit(form, state, inputs)
             except (InterpretationError, DefinitionError) as error:
                 problem = str(error)
                 correction = HumanMessage(_CORRECTION.format(problem=problem))
@@ -126,9 +129,9 @@ class Reader:
                 f"{before}The model that reads requests failed with {cause}"
             ) from error
 
-    def _admit(self, form: prompt.Form, state: State) -> Admitted:
-        given = [(it.key, it.value) for it in form.inputs if it.value is not None]
-        inputs = unique("input", given)
+    def _admit(self, form: prompt.Form, state: State, given: State) -> Admitted:
+        read = [(it.key, it.value) for it in form.inputs if it.value is not None]
+        inputs = {**unique("input", read), **given}
         if self._goal is not None:
             return self._rights.supply(self._goal, inputs, state)
         facts = [(it.key, self._rights.fact(it.key, it.value)) for it in form.conditions]

@@ -1,18 +1,21 @@
 """What the model is told, and the form that it fills in."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from textwrap import shorten
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from langgoap.model.action import COST, MAKESPAN, ActionSpec
-from langgoap.model.goal import Goal
+from langgoap.model.goal import Goal, routes
 from langgoap.model.values import State
+from langgoap_tools.inputs import arguments_schema
 from langgoap_tools.rights import Rights
 from langgoap_tools.wire import as_json, clip
 
 FORM_NAME = "goal"
 MAX_DESCRIPTION_CHARS = 500
+MAX_LISTED_CHARS = 400
 
 # OpenAI's strict mode allows 1,000 enum values in a schema, and 15,000 characters in a long enum.
 MAX_ENUM_VALUES = 1_000
@@ -101,16 +104,39 @@ def instructions(rights: Rights, goal: Goal | None) -> str:
         units = f'"{COST}" is the planner\'s own score, not money; "{MAKESPAN}" is in seconds.'
         task = _OPEN_TASK.format(limits=f"The keys are {keys}. {units}")
     else:
-        ends = [{"conditions": it.conditions, "outputs": it.outputs} for it in goal.goals]
-        task = _FIXED_TASK.format(goal=as_json(ends))
+        task = _FIXED_TASK.format(goal=_ends(goal))
     return "\n".join([task, _RULES, *(_describe(action, rights) for action in rights.catalog)])
 
 
-def situation(rights: Rights, state: State) -> str:
-    """The facts that hold, and the names (never the values) of the inputs that the host gives."""
+def situation(rights: Rights, state: State, inputs: State) -> str:
+    """The facts that hold, and the names (never the values) of the inputs that are at hand."""
     facts = {key: value for key, value in state.items() if key in rights.catalog.fact_keys}
-    given = [key for key in state if key in rights.inputs]
+    given = [key for key in {**state, **inputs} if key in rights.inputs]
     return f"Facts now: {as_json(facts)}\nInputs that are already set: {as_json(given)}"
+
+
+def description_of(rights: Rights, goal: Goal | None, state: State, reads: bool) -> str:
+    """What a parent's model is told of a tool or a sub-agent, unless the host says otherwise."""
+    inputs = _some(key for key in rights.inputs if key not in state) if reads else ""
+    sentences = [
+        "Plans and runs the cheapest series of steps to a goal, and replans if one fails.",
+        f"Its goal is fixed: {clip(_ends(goal), MAX_LISTED_CHARS)}."
+        if goal
+        else "Ask once for the end result, with any limits, and not for single steps.",
+        f"Its steps: {_some(rights.catalog.by_name)}.",
+        f"Give the values that apply: {inputs}." if inputs else "",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _some(names: Iterable[str]) -> str:
+    return shorten(", ".join(names), MAX_LISTED_CHARS, placeholder=" and more")
+
+
+def _ends(goal: Goal) -> str:
+    parts = [{"conditions": it.conditions, "outputs": it.outputs} for it in goal.goals]
+    joint = " or " if len(routes(goal)) > 1 else ", then "
+    return joint.join(as_json({name: it for name, it in part.items() if it}) for part in parts)
 
 
 def _describe(action: ActionSpec, rights: Rights) -> str:
@@ -122,6 +148,7 @@ def _describe(action: ActionSpec, rights: Rights) -> str:
         "needs": action.preconditions,
         "sets": action.fact_keys_set if callable(action.effects) else action.effects,
         "inputs": {key: kind.schema for key, kind in types.items() if kind},
+        "$defs": arguments_schema(action).get("$defs") if any(types.values()) else None,
         "outputs": rights.catalog.outputs_of(action),
     }
     return as_json({name: value for name, value in fields.items() if value})

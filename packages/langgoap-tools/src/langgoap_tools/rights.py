@@ -51,7 +51,6 @@ class Rights:
         self.facts: dict[str, dict[Any, None]] = {}
         self.computed: set[str] = set()
         self.inputs: dict[str, dict[str, InputType]] = {}
-        types: dict[int, InputType] = {}
         for action in catalog:
             for key in action.fact_keys_set:
                 values = self.facts.setdefault(key, {})
@@ -59,10 +58,9 @@ class Rights:
                     self.computed.add(key)
                 else:
                     values[action.effects[key]] = None
-            for key, kind in {**action.inputs, **action.optional_inputs}.items():
-                known = types.setdefault(id(kind), InputType(kind))
-                if not self._is_earned(key) and known.schema is not None:
-                    self.inputs.setdefault(key, {})[action.name] = known
+            for key in (*action.inputs, *action.optional_inputs):
+                if not self._is_earned(key) and (kind := InputType(action, key)).schema is not None:
+                    self.inputs.setdefault(key, {})[action.name] = kind
 
     def _is_earned(self, key: str) -> bool:
         return key in self.catalog.fact_keys or key in self.catalog.producers
@@ -81,17 +79,21 @@ class Rights:
         return self.supply(map_goals(goal, self._checked), {**brought, **inputs}, state)
 
     def supply(self, goal: Goal, inputs: State, state: State) -> Admitted:
-        """`goal`, which is trusted, with a request's inputs.
-
-        A fact, an action's output and whatever the host has set are not the request's to give.
-        """
+        """`goal`, which is trusted, with a request's inputs."""
         held = {key for it in goal.goals for key in (*it.inputs, *it.conditions, *it.outputs)}
         held.update(key for it in goal.goals for soft in it.soft_goals for key in soft.conditions)
-        ignored = [key for key in inputs if self._is_earned(key) or key in held or key in state]
-        typed = {key: self._input(key, inputs[key]) for key in inputs if key not in ignored}
+        typed = self.take(inputs, held.union(state))
         if typed:
             goal = map_goals(goal, lambda part: replace(part, inputs={**typed, **part.inputs}))
-        return Admitted(goal, ignored)
+        return Admitted(goal, [key for key in inputs if key not in typed])
+
+    def take(self, inputs: State, held: Collection[str]) -> dict[str, Any]:
+        """The inputs, typed, less the facts, the actions' outputs and the keys that are `held`."""
+        return {
+            key: self._input(key, value)
+            for key, value in inputs.items()
+            if key not in held and not self._is_earned(key)
+        }
 
     def fact(self, key: str, value: object) -> Any:
         """The value of a fact that `value` stands for: JSON has no tuples or enums."""
@@ -122,7 +124,7 @@ class Rights:
         _check_known("takes the input", [key], self.inputs)
         # Unrelated tools may use one name for different types. Each checks its own at the call.
         problems: dict[str, None] = {}
-        for kind in dict.fromkeys(self.inputs[key].values()):
+        for kind in self.inputs[key].values():
             try:
                 return kind.read(value)
             except ValueError as error:

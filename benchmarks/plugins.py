@@ -1,0 +1,177 @@
+"""What the plugins add to a run, with a scripted model and tools that take no time."""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+from langchain.agents import create_agent
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages.utils import count_tokens_approximately
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+
+from langgoap import (
+    ActionSpec,
+    ConstraintSpec,
+    GoalInterpreter,
+    GoalSpec,
+    GoapGraph,
+    GoapMiddleware,
+    create_goap_subagent,
+    create_goap_tool,
+    goapify_tool,
+)
+from langgoap_tools.testing import ScriptedGoalModel
+
+STEPS = 10
+ROUNDS = 100
+WARM_UP = 5
+GOAL = GoalSpec({f"done_{STEPS - 1}": True}, inputs={"order_id": 1042})
+
+
+def chain(length: int) -> tuple[list, list[ActionSpec]]:
+    """Tools that each need the one before."""
+
+    def step(order_id: int) -> str:
+        return "ok"
+
+    about = "Move the order on to the next stage, and tell the customer of it."
+    tools = [tool(f"step_{i}", description=about)(step) for i in range(length)]
+    return tools, [
+        goapify_tool(
+            it,
+            preconditions={f"done_{i - 1}": True} if i else {},
+            effects={f"done_{i}": True},
+            resources={"cost_usd": 0.01},
+        )
+        for i, it in enumerate(tools)
+    ]
+
+
+def medians(calls: dict[str, Callable[[], object]], rounds: int = ROUNDS) -> dict[str, float]:
+    """CPU milliseconds for each call. They take turns, so that load hits all alike."""
+    times = {name: [] for name in calls}
+    for _ in range(WARM_UP + rounds):
+        for name, call in calls.items():
+            began = time.process_time()
+            call()
+            times[name].append((time.process_time() - began) * 1000)
+    return {name: median(taken[WARM_UP:]) for name, taken in times.items()}
+
+
+def overhead(actions: list[ActionSpec], mode: str, loop: asyncio.Runner) -> dict[str, float]:
+    def model() -> ScriptedGoalModel:
+        return ScriptedGoalModel(*[GOAL] * (WARM_UP + ROUNDS))
+
+    threads = count()
+
+    def caller(runnable, given) -> Callable[[], None]:
+        def check(result: object) -> None:
+            status = result.get("status") or result["messages"][-1].text
+            assert "goal_achieved" in status
+
+        def node(_: object) -> None:
+            check(as_dict(runnable.invoke(given)))
+
+        if mode == "ainvoke":
+            return lambda: check(as_dict(loop.run(runnable.ainvoke(given))))
+        if mode == "invoke":
+            return lambda: node(None)
+        parent = StateGraph(MessagesState).add_node("call", node).add_edge(START, "call")
+        graph = parent.compile(InMemorySaver())
+        return lambda: graph.invoke(
+            {"messages": []}, {"configurable": {"thread_id": next(threads)}}
+        )
+
+    request = "Finish order 1042"
+    subagent = create_goap_subagent(actions, llm=model())["runnable"]
+    return medians(
+        {
+            "direct": caller(GoapGraph(actions).compile(), {"goal": GOAL}),
+            "tool": caller(create_goap_tool(actions, llm=model()), {"request": request}),
+            "sub-agent": caller(subagent, {"messages": [HumanMessage(request)]}),
+        }
+    )
+
+
+def as_dict(result: str | dict) -> dict:
+    return json.loads(result) if isinstance(result, str) else result
+
+
+class InOrder(BaseChatModel):
+    """Calls the chain's tools one by one."""
+
+    _llm_type = "scripted"
+
+    def bind_tools(self, tools, **kwargs):
+        return self
+
+    def _generate(self, messages, *args, **kwargs):
+        turn = len(messages) // 2
+        calls = [{"name": f"step_{turn}", "args": dict(GOAL.inputs), "id": f"call_{turn}"}]
+        message = AIMessage("", tool_calls=calls if turn < STEPS else [])
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def guard_overhead(tools: list, actions: list[ActionSpec]) -> dict[str, float]:
+    guard = GoapMiddleware(actions, constraints=[ConstraintSpec("cost_usd", max=1)])
+
+    def caller(*middleware) -> Callable[[], None]:
+        agent = create_agent(InOrder(), tools, middleware=middleware)
+
+        def call() -> None:
+            assert agent.invoke({"messages": ["go"]})["messages"][-2].text == "ok"
+
+        return call
+
+    return medians({"plain": caller(), "guarded": caller(guard)}, rounds=20)
+
+
+def prompt_size(actions: list[ActionSpec]) -> str:
+    llm = ScriptedGoalModel(GOAL)
+    began = time.process_time()
+    interpreter = GoalInterpreter(llm, actions)
+    built = (time.process_time() - began) * 1000
+    interpreter.interpret("Finish order 1042")
+    [prompt] = llm.prompts
+    size, tokens = sum(len(it.text) for it in prompt), count_tokens_approximately(prompt)
+    return f"| {len(actions):,} | {size:,} | {tokens:,} | {built:.0f} ms |"
+
+
+def main(tasks: Path | None) -> None:
+    tools, actions = chain(1000)
+    bare = [ActionSpec(it.name, it.preconditions, it.effects, inputs=it.inputs) for it in actions]
+    print("| Actions | Called by | Direct | Tool | Sub-agent |\n|---|---|---|---|---|")
+    with asyncio.Runner() as loop:
+        for label, catalog, mode in (
+            ("10 tools", actions[:STEPS], "invoke"),
+            ("10 tools", actions[:STEPS], "ainvoke"),
+            ("10 tools", actions[:STEPS], "a checkpointed parent"),
+            ("10 with no callable", bare[:STEPS], "invoke"),
+            ("10 with no callable", bare[:STEPS], "ainvoke"),
+            ("1,000 tools", actions, "invoke"),
+        ):
+            direct, *others = overhead(catalog, mode, loop).values()
+            cells = " | ".join(f"{ms:.1f} ms, {ms / direct:.2f}x" for ms in others)
+            print(f"| {label} | {mode} | {direct:.1f} ms | {cells} |", flush=True)
+
+    print("\n| Tools | Plain agent | With GoapMiddleware | Added to a call |\n|---|---|---|---|")
+    for size in (STEPS, 1000):
+        plain, guarded = guard_overhead(tools[:size], actions[:size]).values()
+        added = (guarded - plain) / STEPS
+        print(f"| {size:,} | {plain:.1f} ms | {guarded:.1f} ms | {added:.2f} ms |", flush=True)
+
+    print("\n| Tools | Prompt characters | Tokens, estimated | Set-up |\n|---|---|---|---|")
+    for size in (STEPS, 100, 1000):
+        print(prompt_size(actions[:size]))
+
+
+if __name__ == "__main__":
+    main(None)

@@ -1,0 +1,44 @@
+"""What the plugins need of LangGraph beyond its public names. All such use is in this file."""
+
+from dataclasses import replace
+from hashlib import sha256
+
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal import _constants as keys
+from langgraph.config import get_config
+from langgraph.types import interrupt
+
+from langgoap.model.values import State
+from langgoap.runtime.drive import Steps
+from langgoap.runtime.host import Checkpoints
+
+
+def shares_a_saved_task(config: RunnableConfig) -> bool:
+    """Whether a turn's tool calls run side by side in one checkpointed task.
+
+    They do in a plain `ToolNode`. LangChain's agents `Send` each call to a task of its own.
+    """
+    is_sent = keys.PUSH in config.get("metadata", {}).get("langgraph_triggers", ())
+    return not is_sent and bool(config["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER))
+
+
+def with_namespace(config: RunnableConfig, call_id: str) -> RunnableConfig:
+    """A config under which a child graph's checkpoints belong to one tool call.
+
+    LangGraph numbers a task's children as they start. Calls that run side by side may start in
+    another order after a pause, and would then resume each other's runs.
+    """
+    number = int.from_bytes(sha256(call_id.encode()).digest()[:8])
+    options = config["configurable"]
+    scratchpad = replace(options[keys.CONFIG_KEY_SCRATCHPAD], subgraph_counter=lambda: number)
+    return {**config, "configurable": {**options, keys.CONFIG_KEY_SCRATCHPAD: scratchpad}}
+
+
+def ask(question: State) -> Steps[object]:
+    """Pause for an answer, without taking one that a parent graph kept from an earlier question."""
+    config = get_config()
+    if saver := config["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER):
+        checkpoints = Checkpoints(saver, config)
+        if not (yield from checkpoints.was_interrupted(or_edited=True)):
+            yield from checkpoints.forget_old_answers()
+    return interrupt(question)

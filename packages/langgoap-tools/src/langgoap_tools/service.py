@@ -1,0 +1,203 @@
+"""Runs for callers who are not the host. The tool, the sub-agent and a served graph share this."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields
+from typing import Annotated, Any, cast
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.channels import EphemeralValue
+from langgraph.errors import GraphBubbleUp
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import Command
+from typing_extensions import TypedDict
+
+from langgoap.model import checks
+from langgoap.model.action import ActionSpec
+from langgoap.model.constraints import ConstraintSpec
+from langgoap.model.errors import DefinitionError, GoapError, InterpretationError, did_you_mean
+from langgoap.model.goal import Goal
+from langgoap.model.values import State
+from langgoap.runtime.codec import pack_goal, unpack
+from langgoap.runtime.drive import Call, Steps, run_async, run_sync
+from langgoap.runtime.graph import GoapGraph
+from langgoap_tools.answer import Answer, report, without_steps
+from langgoap_tools.interpreter import Reader
+from langgoap_tools.prompt import description_of
+from langgoap_tools.rights import Admitted, Rights, check_request, check_size
+from langgoap_tools.wire import as_json
+
+logger = logging.getLogger("langgoap")
+
+# The checkpointer is always the parent's, and a breakpoint would look like the end of a run.
+_COMPILE_OPTIONS = frozenset({"store", "cache", "context_schema", "debug", "name"})
+
+
+class Request(TypedDict, total=False):
+    """A request in words or a JSON goal, and inputs for either."""
+
+    request: str | None
+    goal: dict[str, Any] | None
+    inputs: dict[str, Any] | None
+
+
+class Response(TypedDict):
+    """What came of it. The answer is `None` while the run is paused."""
+
+    answer: Answer | None
+
+
+class _State(Response):
+    # Ephemeral, so that the next caller on a thread inherits none of them.
+    request: Annotated[Any, EphemeralValue]
+    goal: Annotated[Any, EphemeralValue]
+    inputs: Annotated[Any, EphemeralValue]
+    admitted: dict[str, Any]
+
+
+class Driven(Runnable[Any, Any]):
+    """One piece of logic as a runnable, for sync and async."""
+
+    def __init__(self, logic: Callable[[State, RunnableConfig | None], Steps[Any]]) -> None:
+        self._logic = logic
+
+    def invoke(self, input: State, config: RunnableConfig | None = None, **_: Any) -> Any:
+        return run_sync(self._logic(input, config))
+
+    async def ainvoke(self, input: State, config: RunnableConfig | None = None, **_: Any) -> Any:
+        return await run_async(self._logic(input, config))
+
+
+class GoapService:
+    """A `GoapGraph` behind the rights of a request. The arguments are `create_goap_tool`'s.
+
+    If the graph has a goal, that goal is fixed, and a caller gives only its inputs.
+
+    Attributes:
+        graph: From a `Request` to a `Response`. It inherits a parent's checkpointer.
+        goal: The fixed goal, if there is one.
+        host_data: The host's world state, with the inputs of a fixed goal.
+        rights: What a request may ask for and supply.
+        reader: Reads requests in words, if there is a model.
+        may_pause: Whether some action needs approval or is `FIRE_ONCE`.
+    """
+
+    def __init__(
+        self,
+        actions: Iterable[ActionSpec] | GoapGraph,
+        *,
+        llm: BaseChatModel | str | None = None,
+        goal: Goal | State | None = None,
+        name: str = "goap_planner",
+        world_state: State | None = None,
+        constraints: Sequence[ConstraintSpec] = (),
+        graph_kwargs: State | None = None,
+    ) -> None:
+        self.name = checks.text("name", name)
+        options = dict(checks.mapping("graph_kwargs", graph_kwargs))
+        own = {it.name: options.pop(it.name) for it in fields(GoapGraph) if it.name in options}
+        for option in options.keys() - _COMPILE_OPTIONS:
+            hint = did_you_mean(option, [*_COMPILE_OPTIONS, *(it.name for it in fields(GoapGraph))])
+            raise DefinitionError(f"graph_kwargs: {option!r} is not an option here.{hint}")
+        graph = _host_graph(actions, goal, constraints, own)
+        self.may_pause = graph.has_guarded_actions
+        self._catalog = graph.catalog
+        self.goal = cast("Goal | None", graph.goal)
+        self._world = checks.mapping("world_state", world_state)
+        self.host_data = self._world
+        if self.goal is not None:
+            self.host_data = self._catalog.start_state(self._world, self.goal)
+        self.rights = self._catalog.derived(Rights)
+        self.reader = None if llm is None else Reader(llm, self._catalog, self.goal)
+        self._runner = graph.compile(**options)
+        self.graph = self._builder().compile(name=name)
+
+    def _builder(self) -> StateGraph[Any, Any, Any, Any]:
+        # The goal is checkpointed between the two nodes, so a resume does not interpret again.
+        builder = StateGraph[Any, Any, Any, Any](
+            _State, input_schema=Request, output_schema=Response
+        )
+        builder.add_node("admit", Driven(self._admit), destinations=("run", END))
+        builder.add_node("run", Driven(self._run))
+        return builder.add_edge(START, "admit")
+
+    def describe(self, description: str | None) -> str:
+        """What a parent's model is told of this service, which must be able to read its words."""
+        if self.reader is None and self.goal is None:
+            raise DefinitionError("Give llm= to interpret requests, a fixed goal=, or both.")
+        if description is None:
+            return description_of(self.rights, self.goal, self._world, bool(self.reader))
+        return checks.text("description", description)
+
+    def reply(self, request: str, config: RunnableConfig | None) -> Steps[str]:
+        """The answer to a request in words, as JSON text."""
+        response = yield Call.method(self.graph, "invoke", {"request": request}, config)
+        # Under a parent, a pause goes up to it. Only a call from outside any graph gets here.
+        unasked = "The run stopped to ask a person. Call it from an agent with a checkpointer."
+        return as_json(response["answer"] or without_steps("failed", unasked))
+
+    def _admit(self, given: State, config: RunnableConfig | None) -> Steps[Command[str]]:
+        try:
+            goal, ignored = yield from self._read(given)
+        except GoapError as error:
+            return Command(update={"answer": without_steps("refused", str(error))}, goto=END)
+        admitted = {"goal": pack_goal(goal, self._catalog), "ignored": ignored}
+        return Command(update={"admitted": admitted, "answer": None}, goto="run")
+
+    def _read(self, given: State) -> Steps[Admitted]:
+        request, asked = given.get("request"), given.get("goal")
+        inputs = checks.mapping("inputs", given.get("inputs"))
+        if asked is not None or inputs:
+            check_size(as_json([asked, inputs]))
+        if asked is not None:
+            if request is not None:
+                raise InterpretationError("Give a request or a goal, not both.")
+            if self.goal is not None:
+                raise InterpretationError("The goal is fixed here. Give only its inputs.")
+            return self.rights.admit(self._catalog.check_goal(asked), inputs, self._world)
+        if request is not None:
+            check_request(request)
+            if self.reader:
+                return (yield from self.reader.read(request, self._world, inputs))
+        if self.goal is None:
+            raise InterpretationError(
+                "Give a request or a goal."
+                if self.reader
+                else "There is no model here to read a request. Give a goal."
+            )
+        return self.rights.supply(self.goal, inputs, self._world)
+
+    def _run(self, state: State, config: RunnableConfig | None) -> Steps[Response]:
+        admitted = state["admitted"]
+        given = {"goal": unpack(admitted["goal"]), "world_state": self._world}
+        try:
+            run = yield Call.method(self._runner, "invoke", given, config)
+        except GraphBubbleUp:
+            raise
+        except Exception as error:
+            logger.exception("A run of %r stopped with an error", self.name)
+            # Only our own texts are known to hold no values.
+            cause = (
+                str(error) if isinstance(error, GoapError) else f"{type(error).__name__}, logged"
+            )
+            reason = f"The run stopped with an error, and some steps may have run: {cause}"
+            return Response(answer=without_steps("failed", reason))
+        return Response(answer=report(run, self.host_data, self._catalog, admitted["ignored"]))
+
+
+def _host_graph(
+    actions: Iterable[ActionSpec] | GoapGraph,
+    goal: Goal | State | None,
+    constraints: Sequence[ConstraintSpec],
+    options: State,
+) -> GoapGraph:
+    ready = actions if isinstance(actions, GoapGraph) else GoapGraph(cast(Any, actions))
+    settings = {it.name: getattr(ready, it.name) for it in fields(GoapGraph)} | dict(options)
+    # Caps from each place add up: none replaces another.
+    settings["constraints"] = [
+        cap
+        for caps in (ready.constraints, options.get("constraints", ()), constraints)
+        for cap in checks.instances("constraints", caps, ConstraintSpec)
+    ]
+    return GoapGraph(**settings if goal is None else settings | {"goal": goal})

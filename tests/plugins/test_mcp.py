@@ -1,0 +1,67 @@
+"""Tools from a real local MCP server, behind the sub-agent and the middleware."""
+
+import sys
+from pathlib import Path
+
+from deepagents import create_deep_agent
+from langchain.agents import create_agent
+from langchain_mcp_adapters.client import MultiServerMCPClient
+from langchain_mcp_adapters.tools import load_mcp_tools
+from langgraph.types import Command
+
+from langgoap import GoapMiddleware, create_goap_subagent, goapify_tool
+from langgoap_tools.testing import ScriptedGoalModel
+from tests.plugins.shop import (
+    APPROVE,
+    Parent,
+    answers,
+    refund_goal,
+    replies,
+    say,
+    strict_saver,
+    thread,
+)
+
+DESK = {
+    "transport": "stdio",
+    "command": sys.executable,
+    "args": [str(Path(__file__).with_name("mcp_desk.py"))],
+}
+
+
+async def test_mcp_tools_take_typed_inputs_and_show_facts():
+    async with MultiServerMCPClient({"desk": DESK}).session("desk") as session:
+        check, refund = await load_mcp_tools(session)
+        actions = [
+            goapify_tool(check, effects={"is_fraud": False}),
+            goapify_tool(
+                refund,
+                preconditions={"is_fraud": False},
+                effects={"refunded": True},
+                result_key="receipt",
+                require_human_approval=True,
+            ),
+        ]
+        llm = ScriptedGoalModel(
+            refund_goal(inputs={"account": '{"number": 1}'}),
+            refund_goal("1042", inputs={"account": '{"iban": "NO93"}'}),
+        )
+        task = "task", {"description": "Refund 1042 to NO93", "subagent_type": "goap_planner"}
+        agent = create_deep_agent(
+            Parent(turns=[[task]]),
+            subagents=[create_goap_subagent(actions, llm=llm)],
+            checkpointer=strict_saver(),
+        )
+        await agent.ainvoke(say(), thread())
+        [answer] = answers(await agent.ainvoke(Command(resume=APPROVE), thread()))
+        assert answer["results"]["receipt"] == "1042 to NO93"
+        assert "iban" in llm.prompts[0][0].text
+        assert "'account' is not valid" in llm.prompts[1][-1].text
+
+        order = {"order_id": 666}
+        turns = [[("check_fraud", order)], [("refund", {**order, "account": {"iban": "NO93"}})]]
+        guard = GoapMiddleware(actions)
+        agent = create_agent(Parent(turns=turns), [check, refund], middleware=[guard])
+        checked, refused = replies(await agent.ainvoke(say()))
+        assert checked.status == "success"
+        assert "'refund' was not called" in refused.text
