@@ -18,16 +18,18 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgoap import ActionSpec, GoalSpec, GoapGraph
 
 
-def chain(steps, execute=lambda state: {}):
-    actions = [
-        ActionSpec(
+def chain(steps):
+    def action(i):
+        effects = {f"f{i + 1}": True}
+        return ActionSpec(
             name=f"s{i}",
             preconditions={f"f{i}": True},
-            effects={f"f{i + 1}": True},
-            execute=execute,
+            effects=effects,
+            # The peer applies only what an action returns.
+            execute=lambda state: {**effects, "out": state.get("n")},
         )
-        for i in range(steps)
-    ]
+
+    actions = [action(i) for i in range(steps)]
     given = {"goal": GoalSpec(conditions={f"f{steps}": True}), "world_state": {"f0": True}}
     return GoapGraph(actions=actions), given
 
@@ -76,7 +78,7 @@ def on_sqlite(steps, value_bytes=0):
 
 def many_at_once(runs, steps):
     """Runs a second. Each run must give back its own number."""
-    graph, given = chain(steps, lambda state: {"out": state["n"]})
+    graph, given = chain(steps)
     compiled = graph.compile()
 
     async def gather():

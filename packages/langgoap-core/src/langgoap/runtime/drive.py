@@ -15,10 +15,13 @@ from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cache, partial
 from inspect import iscoroutinefunction
+from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 T = TypeVar("T")
+_Inbox: TypeAlias = SimpleQueue[Callable[[], None]]
+_MOST_IDLE_THREADS = 32
 
 
 class Effect(Protocol):
@@ -137,8 +140,28 @@ def _in_thread(function: Callable[[], T]) -> futures.Future[T]:
         except BaseException as error:  # noqa: BLE001 - raised again by whoever waits
             future.set_exception(error)
 
-    Thread(target=copy_context().run, args=(work,), daemon=True).start()
+    idle = _idle_threads(os.getpid())
+    try:
+        inbox = idle.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        Thread(target=_serve, args=(inbox, idle), daemon=True).start()
+    inbox.put(partial(copy_context().run, work))
     return future
+
+
+def _serve(inbox: _Inbox, idle: list[_Inbox]) -> None:
+    while True:
+        inbox.get()()
+        if len(idle) >= _MOST_IDLE_THREADS:
+            return
+        idle.append(inbox)
+
+
+@cache
+def _idle_threads(process_id: int) -> list[_Inbox]:
+    """Starting a thread costs as much as a whole step. A forked process gets its own."""
+    return []
 
 
 @cache
