@@ -129,7 +129,7 @@ def list_actions(actions: ActionsArgument, format: TextOrJsonOption = "text") ->
         elif catalog:
             output.table([action_row(it, catalog) for it in catalog])
         else:
-            output.note("", f"{actions} is empty.", "")
+            output.note("", f"{actions} is empty.")
 
 
 @app.command()
@@ -147,7 +147,7 @@ def explain(
 
     with _command() as output:
         explanation = _task(actions, goal, state).explain(action)
-        output.result("\n".join(map(printable, explanation.reasons)))
+        output.prose("\n".join(map(printable, explanation.reasons)))
         if explanation.plan is None:
             raise Exit(NOT_REACHED)
 
@@ -256,7 +256,7 @@ def _draw(output: Output, task: Task, format: str | None, file: Path | None, def
     format = format or _SUFFIXES.get(suffix, default)
     found = task.plan()
     if isinstance(found, str):
-        output.note("No plan. ", found, "bold red")
+        output.note("", found)
         if format == "json":
             nothing = {"action_names": None, "total_cost": None, "optimal": False}
             output.result(as_json({**nothing, "reason": found}), file)

@@ -30,6 +30,10 @@ class Output:
         else:
             print(text, file=self.results.file, flush=True)
 
+    def prose(self, text: str | Text) -> None:
+        """A result in sentences, which a terminal wraps between words."""
+        self.results.print(text, soft_wrap=not self.results.is_terminal)
+
     def drawing(self, text: str) -> None:
         """A plan drawn in ASCII, in colour on a terminal."""
         if not self.results.is_terminal:
@@ -42,8 +46,9 @@ class Output:
         styled.highlight_regex("needs approval", "yellow")
         self.results.print(styled, soft_wrap=True)
 
-    def note(self, label: str, text: str, style: str) -> None:
-        self.notes.print(Text.assemble((label, style), printable(text)), soft_wrap=True)
+    def note(self, label: str, text: str, style: str = "") -> None:
+        line = Text.assemble((label, style), printable(text))
+        self.notes.print(line, soft_wrap=not self.notes.is_terminal)
 
     def table(self, rows: Sequence[dict[str, str]]) -> None:
         """A table on a terminal; in a pipe, a line for each row, with tabs between the cells."""

@@ -2,14 +2,15 @@
 
 import json
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from langgoap.cli.output import Output
+from langgoap.model.catalog import Catalog
 from langgoap.model.values import State
 from langgoap.render import printable
-
-_ANSWERS = {"y": True, "yes": True, "n": False, "no": False}
+from langgoap.runtime.approval import read_answer
 
 
 class Unanswered(Exception):
@@ -19,8 +20,9 @@ class Unanswered(Exception):
 class Person:
     """Whoever is at the terminal. Piped input is never taken for an answer."""
 
-    def __init__(self, output: Output) -> None:
+    def __init__(self, output: Output, catalog: Catalog) -> None:
         self._output = output
+        self._catalog = catalog
         self._present = bool(sys.stdin and sys.stdin.isatty() and output.notes.file.isatty())
 
     def answer(self, question: Any) -> Any:
@@ -47,46 +49,49 @@ class Person:
 
     def _approve(self, question: State) -> bool:
         self._introduce("Approval needed: ", question["action"], question["arguments"])
-        return _ANSWERS.get(self._ask("Call it? [y/N] ").lower(), False)
+        return self._yes_or_no("Call it? [y/N] ", default=False)
 
     def _fill(self, question: State) -> dict[str, Any]:
         self._introduce("Form for ", question["action"], question["arguments"])
-        if question["errors"]:
-            self._output.note("The last answer was not valid: ", question["errors"], "red")
-        # A form whose fields all have defaults must not approve a call on Enter alone.
-        if not _ANSWERS.get(self._ask("Fill it in, and call it? [y/N] ").lower()):
-            return {"decisions": [{"type": "reject"}]}
-        schema, filled = question["form_schema"], {}
-        for name, field in schema["properties"].items():
+        schema, action = question["form_schema"], self._catalog.by_name.get(question["action"])
+        # Asked first, or Enter alone would approve a form whose fields all have defaults.
+        while self._yes_or_no("Fill it in, and call it? [y/N] ", default=False):
+            filled = dict(self._fields(schema))
+            # Checked here too, so that a typing slip does not blacklist the action.
+            error = action and read_answer(action, {}, filled).error
+            if not (error and error.startswith("human_form_invalid")):
+                return filled
+            self._output.note("Not valid:", error.partition(":")[2], "red")
+        return {"decisions": [{"type": "reject"}]}
+
+    def _fields(self, schema: State) -> Iterator[tuple[str, Any]]:
+        for name, field in schema.get("properties", {}).items():
             kinds = _kinds(field, schema)
-            text = self._ask(f"  {name}{_hint(field, kinds)}: ")
-            while not text and name in schema.get("required", ()):
-                text = self._ask(f"  {name} is required: ")
-            if text:
-                filled[name] = (
-                    text if any(it.get("type") == "string" for it in kinds) else _value(text)
-                )
-        return filled
+            if text := self._ask(f"  {name}{_hint(field, kinds)}: "):
+                is_text = any(kind.get("type") == "string" for kind in kinds)
+                yield name, text if is_text else _value(text)
 
     def _settle(self, question: State) -> dict[str, Any]:
         about = f"{question['action']}: {question['error']}"
         self._introduce("Outcome unknown: ", about, question["arguments"])
-        happened = None
-        while happened is None:
-            text = self._ask("Did it happen? 'no' lets it be called again. [yes/no/stop] ").lower()
-            if text == "stop":
-                raise EOFError
-            happened = _ANSWERS.get(text)
+        self._output.note("", "After 'no' it may be called again. Ctrl-D stops the run.")
+        happened = self._yes_or_no("Did it happen? [yes/no] ", default=None)
         wanted = question["outputs"] if happened else ()
         typed = {key: self._ask(f"  {key} (text or JSON; empty if not known): ") for key in wanted}
         return {"happened": happened, "outputs": {k: _value(it) for k, it in typed.items() if it}}
+
+    def _yes_or_no(self, prompt: str, default: bool | None) -> bool:
+        answers = {"y": True, "yes": True, "n": False, "no": False, "": default}
+        while (answer := answers.get(self._ask(prompt).lower())) is None:
+            self._output.note("", "Type yes or no.")
+        return answer
 
     def _introduce(self, label: str, subject: str, arguments: State) -> None:
         if not self._present:
             raise EOFError
         self._output.note(label, subject, "bold yellow")
         for key, value in arguments.items():
-            self._output.note("", f"  {key} = {json.dumps(value, ensure_ascii=False)}", "")
+            self._output.note("", f"  {key} = {json.dumps(value, ensure_ascii=False)}")
         with suppress(ImportError):  # Windows has none
             import termios
 

@@ -16,6 +16,11 @@ import langgoap
 from langgoap.model.errors import DefinitionError, GoapError, did_you_mean
 
 _LIBRARIES = ("<", *langgoap.__path__, *map(sysconfig.get_path, ("stdlib", "purelib")))
+_JSON_HINTS: dict[type, str] = {
+    UnicodeDecodeError: " Save it as UTF-8.",
+    json.JSONDecodeError: " JSON has no comments, code fences, trailing commas or single quotes,"
+    " and writes true, false and null in lower case.",
+}
 
 
 def split(reference: str) -> tuple[str, str]:
@@ -115,10 +120,12 @@ def _import_file(path: Path) -> ModuleType:
 
 
 def _parse(origin: str, content: str | bytes) -> Any:
+    if not content.strip():
+        raise DefinitionError(f"{origin} is empty. An empty JSON object is {{}}.")
     try:
         return json.loads(content, object_pairs_hook=_without_twins)
     except (ValueError, RecursionError) as error:
-        hint = " Save it as UTF-8." if isinstance(error, UnicodeError) else ""
+        hint = _JSON_HINTS.get(type(error), "")
         raise DefinitionError(f"{origin} is not valid JSON: {error}.{hint}") from None
 
 

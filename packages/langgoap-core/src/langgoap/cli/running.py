@@ -1,8 +1,11 @@
 """`langgoap run`: the graph's events as live progress, and its pauses as questions."""
 
+import asyncio
 import json
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
+from uuid import uuid4
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
@@ -38,25 +41,40 @@ class _Progress:
 
     def __init__(self, output: Output) -> None:
         self._output = output
-        self.running: dict[str, None] = {}
-        self.spinner = output.notes.status("Planning")
+        self._just_failed = False
+        self._running: dict[str, None] = {}
 
-    def show(self, event: object) -> None:
+    async def follow(self, events: AsyncIterator[object]) -> None:
+        try:
+            with self._output.notes.status("Planning") as spinner:
+                async for event in events:
+                    self._show(event)
+                    spinner.update(Text(printable(", ".join(self._running)) or "Planning"))
+        except asyncio.CancelledError:
+            if names := ", ".join(self._running):
+                self._output.note(
+                    "Stopped. ", f"These calls may have happened: {names}", "bold red"
+                )
+            raise
+
+    def _show(self, event: object) -> None:
         note = self._output.note
         match event:
             case {"type": "goap_plan", "action_names": [_, *_] as names, "total_cost": cost}:
                 note(f"Plan (cost {cost:.12g}): ", " -> ".join(names), "bold")
+            case {"type": "goap_replan", "reason": reason} if not self._just_failed:
+                note("  because ", reason, "dim")
             case {"type": "goap_action_start", "action": name}:
-                self.running[name] = None
+                self._running[name] = None
             case {"type": "goap_action_retry", "action": name, "attempt": attempt}:
                 note("  retry   ", f"{name}: attempt {attempt} failed", "yellow")
             case {"type": "goap_action_end", "action": name, "error": error}:
-                self.running.pop(name, None)
+                self._running.pop(name, None)
+                self._just_failed = error is not None
                 if error is None:
                     note("  ok      ", name, "green")
                 else:
                     note("  failed  ", f"{name}: {error}", "red")
-        self.spinner.update(Text(printable(", ".join(self.running)) or "Planning"))
 
 
 def run_task(task: Task, output: Output, json_result: bool) -> bool:
@@ -85,38 +103,27 @@ def _drive(task: Task, output: Output) -> State:
     source = task.actions
     options = replace(source.graph or GoapGraph(source.catalog), strategy=task.strategy)
     graph = options.compile(InMemorySaver(serde=_Kept()), source.store)
-    config: RunnableConfig = {"configurable": {"thread_id": "cli"}}
-    progress, person = _Progress(output), Person(output)
+    config: RunnableConfig = {"configurable": {"thread_id": str(uuid4())}}
+    progress, person = _Progress(output), Person(output, source.catalog)
     given: Any = {"goal": task.goal, "world_state": task.state}
-    while True:
-        try:
-            with progress.spinner:
-                for event in graph.stream(given, config, stream_mode="custom"):
-                    progress.show(event)
-        except KeyboardInterrupt:
-            if names := ", ".join(progress.running):
-                output.note(
-                    "Stopped. ", f"These calls may still have happened: {names}", "bold red"
-                )
-            raise
-        paused = graph.get_state(config)
-        if not paused.interrupts:
-            return paused.values
-        try:
-            given = Command(resume={it.id: person.answer(it.value) for it in paused.interrupts})
-        except Unanswered as reason:
-            return {**paused.values, "status": "failed", "reason": str(reason)}
+    # Async, because Ctrl-C then ends the wait for a call. One loop serves the tools throughout.
+    with asyncio.Runner() as runner:
+        while True:
+            runner.run(progress.follow(graph.astream(given, config, stream_mode="custom")))
+            state = graph.get_state(config)
+            if not state.interrupts:
+                return state.values
+            try:
+                given = Command(resume={it.id: person.answer(it.value) for it in state.interrupts})
+            except Unanswered as reason:
+                return {**state.values, "status": "failed", "reason": str(reason)}
 
 
 def _summarise(end: State, results: State, output: Output) -> None:
-    reached = end["status"] == "goal_achieved"
-    spent = ", ".join(f"{key} {amount:.12g}" for key, amount in end["spent"].items())
-    lines = [Text(end["status"], "bold green" if reached else "bold red")]
-    if end["reason"]:
-        lines[0].append(f": {printable(end['reason'])}", "not bold default")
-    if spent:
-        lines.append(Text(printable(f"Spent: {spent}")))
+    status = (end["status"], "bold green" if end["status"] == "goal_achieved" else "bold red")
+    reason = f": {printable(end['reason'])}" if end["reason"] else ""
+    output.prose(Text.assemble(status, reason))
+    if spent := ", ".join(f"{key} {amount:.12g}" for key, amount in end["spent"].items()):
+        output.result(printable(f"Spent: {spent}"))
     for key, value in results.items():
-        text = json.dumps(value, ensure_ascii=False)
-        lines.append(Text.assemble((printable(key), "cyan"), " = ", printable(text)))
-    output.results.print(*lines, sep="\n", soft_wrap=True)
+        output.result(printable(f"{key} = {json.dumps(value, ensure_ascii=False)}"))

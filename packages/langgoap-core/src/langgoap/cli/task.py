@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import langgoap
@@ -11,7 +11,7 @@ from langgoap.cli.references import load, load_data
 from langgoap.model import checks
 from langgoap.model.catalog import Catalog
 from langgoap.model.errors import DefinitionError
-from langgoap.model.goal import Goal, GoalSpec, MultiGoal, map_goals
+from langgoap.model.goal import Goal, GoalSpec, MultiGoal, with_constraints
 from langgoap.model.plan import Plan
 from langgoap.model.values import State
 from langgoap.planning import Explanation, explain, find_flaw, plan
@@ -81,11 +81,9 @@ class Task:
         return explain(*self._problem(), action)
 
     def _problem(self) -> tuple[State, Goal, Catalog]:
-        graph, goal = self.actions.graph, self.goal
+        graph = self.actions.graph
         catalog = graph.expected_catalog if graph else self.actions.catalog
-        if graph:
-            caps = graph.constraints
-            goal = map_goals(goal, lambda it: replace(it, constraints=(*it.constraints, *caps)))
+        goal = with_constraints(self.goal, graph.constraints if graph else ())
         return catalog.start_state(self.state, goal), goal, catalog
 
 
