@@ -4,13 +4,16 @@ UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 RUN := $(UV) run --locked --all-extras
 export PATH := $(PATH):$(CURDIR)/.tools/uv/bin
 
-.PHONY: demo bench check lint test
+.PHONY: demo bench docs check lint test
 
 demo: $(UV)
 	$(UV) run --locked --no-dev python examples/demo.py
 
 bench: $(UV)
 	$(RUN) python -m benchmarks $(ONLY) $(if $(TASKS),--tasks $(TASKS))
+
+docs: $(UV)
+	$(RUN) mkdocs serve
 
 check: lint test
 
@@ -19,6 +22,7 @@ lint: $(UV)
 	$(RUN) ruff format --check
 	$(RUN) mypy
 	$(RUN) lint-imports
+	$(RUN) mkdocs build --quiet
 
 test: $(UV)
 	$(RUN) pytest -n 2

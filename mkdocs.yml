@@ -1,0 +1,57 @@
+site_name: LangGOAP
+strict: true
+validation:
+  omitted_files: warn
+  anchors: warn
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, content.code.copy]
+markdown_extensions: [pymdownx.superfences]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [packages/*/src]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            separate_signature: true
+            merge_init_into_class: true
+            members_order: source
+            filters: ["!^_"]
+nav:
+  - index.md
+  - concepts.md
+  - guarantees.md
+  - Build and run:
+      - tools.md
+      - running.md
+      - budgets.md
+      - approval.md
+      - checkpoints.md
+      - recovery.md
+      - tracing.md
+  - Plan:
+      - planning.md
+      - scheduling.md
+      - strategies.md
+      - constraint-builder.md
+      - pictures.md
+  - Connect:
+      - requests.md
+      - agents.md
+      - cli.md
+      - deployment.md
+  - Benchmarks:
+      - benchmarks/planning.md
+      - benchmarks/scheduling.md
+      - benchmarks/runtime.md
+      - benchmarks/strategies.md
+      - benchmarks/plugins.md
+      - benchmarks/cli.md
+  - reference.md
+  - architecture.md
