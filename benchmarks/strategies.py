@@ -1,5 +1,6 @@
 """What MCTS, the anytime strategy and repair each gain over plain exact search."""
 
+import gc
 from collections.abc import Callable
 from math import inf, isclose
 from pathlib import Path
@@ -67,6 +68,17 @@ def anytime(tasks: list[Task]) -> None:
         print(f"{budget:<12}{valid:>8}{proven:>8}{worse:>8}{overrun:>20.0f}", flush=True)
 
 
+def line(steps: int) -> Task:
+    """One tool for each step and a spare for one of them: the easiest task to plan afresh."""
+    tools = [(f"main{i}", i, 1) for i in range(steps)] + [("spare", steps // 2, 2)]
+    actions = [
+        {"name": name, "preconditions": {f"s{i}": 1}, "effects": {f"s{i + 1}": 1}, "cost": cost}
+        for name, i, cost in tools
+    ]
+    ends = {"start": {"s0": 1}, "goal": {f"s{steps}": 1}}
+    return {"name": f"line-{steps}", "actions": actions, **ends}
+
+
 def mend(task: Task) -> None:
     """Rule out the first step from the middle on that can be done without, and plan again."""
     start, goal, actions = arguments(task)
@@ -94,10 +106,12 @@ def mend(task: Task) -> None:
 def main(tasks: Path | None) -> None:
     mcts()
     sets = load(tasks) if tasks else generate()
+    gc.freeze()  # Otherwise a collection that walks all these tasks lands in someone's timing.
     anytime(sets.get("ipc") or [task for members in sets.values() for task in members])
     print("\nRepair, after one step is ruled out")
     print(
         f"{'task':16}{'steps':>6}{'kept':>6}{'afresh (ms)':>12}{'mend (ms)':>12}{'':9}  extra cost"
     )
-    for task in (chain(290, 0), chain(3_000, 0), report(135)):
+    for task in (line(200), chain(310, 0), report(130), chain(3_000, 0)):
         mend(task)
+    gc.unfreeze()

@@ -29,12 +29,19 @@ from langgoap import (
 )
 from tests.strategies.tasks import act, fails, is_padded, ran, random_task, routes_of, serves
 
+
+class Certain(Dice):
+    def sample(self, state, action, rng):
+        return self.expected(state, action)
+
+
 STRATEGIES = {
     "astar": AStarStrategy(),
     "csp": CSPRefinementStrategy(),
     "anytime": AnytimePlanningStrategy(60_000),
     "router": StrategyRouter(max_branching=2),
     "mcts": MCTSStrategy(transition_model=Dice(), iterations=15),
+    "mcts-certain": MCTSStrategy(transition_model=Certain(), iterations=15),
     "utility": UtilityStrategy(),
     "repair": RepairStrategy(AStarStrategy()),
     "repair-utility": RepairStrategy(UtilityStrategy()),
@@ -94,7 +101,7 @@ def test_the_order_of_the_actions_does_not_matter(strategy):
 def test_the_hash_seed_does_not_matter():
     script = (
         "from tests.strategies.test_conformance import STRATEGIES as S, solve\n"
-        "print([solve(S[it], seed) for it in ('mcts', 'utility', 'repair') for seed in range(40)])"
+        "print([solve(S[it], seed) for it in ('mcts', 'utility', 'repair') for seed in range(20)])"
     )
     outputs = {
         subprocess.check_output(

@@ -20,7 +20,7 @@ from langgoap.strategies.transitions import (
 from langgoap.strategies.tree import Tree
 from langgoap.strategies.trim import trimmed
 
-_SEARCH_WORK = 2_000 * MILLISECOND
+_LEAST_WORK, _MOST_WORK = 200 * MILLISECOND, 5_000 * MILLISECOND
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +33,7 @@ class MCTSStrategy(Strategy):
     Attributes:
         transition_model: The world to plan for; the graph's unless given. With neither, nothing
             is uncertain, and the plan is the cheapest.
-        iterations: The most trials. The search also ends after about two seconds' worth of work.
+        iterations: The most trials. They get about a millisecond's worth of work each, on average.
         seed: One seed gives one plan.
         failure_cost: What it costs to be left with no way to the goal. Unless given, 100 times
             the cost of all the actions that the goal may need.
@@ -77,12 +77,12 @@ class MCTSStrategy(Strategy):
             return []
         best = None
         if not origin.route.ranking:
-            with effort.at_most(_SEARCH_WORK):
+            with effort.at_most(min(_LEAST_WORK + self.iterations * MILLISECOND, _MOST_WORK)):
                 for _ in range(self.iterations):
                     tree.trial()
                     if tree.complete:
                         break
-            with effort.at_most(_SEARCH_WORK):
+            with effort.at_most(_MOST_WORK):
                 if (steps := tree.best_steps()) != tree.root.rollout:
                     best = origin.judged(trimmed(origin, steps, effort, tree.price))
         best = best or origin.judged(tree.root.rollout)

@@ -15,7 +15,7 @@ from langgoap.model.goal import GoalSpec, MultiGoal
 from langgoap.model.limits import MAX_PLAN_STEPS
 from langgoap.model.values import State, holds, total, unmet
 from langgoap.planning.callables import PENDING, evaluate
-from langgoap.planning.effort import Effort, Exhausted
+from langgoap.planning.effort import MILLISECOND, Effort, Exhausted
 from langgoap.planning.findings import Findings
 from langgoap.planning.problem import Problem
 from langgoap.planning.replay import Replay
@@ -23,6 +23,9 @@ from langgoap.planning.route import Route
 from langgoap.planning.solve import solve
 from langgoap.scheduling import over_capacity
 from langgoap.strategies.base import Query
+
+_ONE_SEARCH = 4_000 * MILLISECOND
+"""A search that can't prove its plan leaves the caller some effort to use it."""
 
 
 class Position:
@@ -184,7 +187,8 @@ class Position:
             return None
         effort.spend(150 + len(self.state) // 2)
         findings = Findings(effort)
-        solve(self._problem(catalog), findings)
+        with effort.at_most(_ONE_SEARCH):
+            solve(self._problem(catalog), findings)
         if not (findings.plans or findings.complete):
             raise Exhausted
         return findings.plans[0] if findings.plans else None

@@ -5,9 +5,8 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import chain
 
 from langgoap.model.action import ActionSpec
-from langgoap.model.values import State, holds, unmet
+from langgoap.model.values import holds, unmet
 from langgoap.planning.effort import Effort
-from langgoap.scheduling.ordering import writes
 from langgoap.strategies.position import Position
 
 Steps = Sequence[ActionSpec]
@@ -56,8 +55,13 @@ def _sifted(origin: Position, steps: Steps) -> tuple[Steps, Sequence[int]]:
     if any(callable(it.effects) for it in steps):
         return steps, range(len(steps))
     catalog, route, start = origin.catalog, origin.route, origin.query.start
-    gives = [(*it.effects_in(start).items(), *writes(it, catalog)) for it in steps]
+    gives: list[set[Hashable]] = [
+        {*(effects := it.effects_in(start)).items(), *effects, *catalog.outputs_of(it)}
+        for it in steps
+    ]
     givers = Counter(chain.from_iterable(gives))
+    scarce = {need for need, count in givers.items() if count == 1}.difference(start)
+    scarce -= {it for it in scarce if type(it) is tuple and it[0] in start and holds(start, *it)}
     *earlier, last = [{*it.conditions.items(), *it.outputs} for it in route.parts]
     always = set[Hashable]().union(*earlier)
     vital = always | last
@@ -66,16 +70,13 @@ def _sifted(origin: Position, steps: Steps) -> tuple[Steps, Sequence[int]]:
     for action, given in zip(reversed(steps), reversed(gives), strict=True):
         if wanted.isdisjoint(given):
             continue
-        needs = [*action.preconditions.items(), *catalog.dependencies_of(action)]
-        sole = [it for it in vital.intersection(given) if givers[it] == 1 and not _given(start, it)]
-        wanted.difference_update(set(given) - always if always else given)
-        wanted.update(needs)
-        if sole:
-            vital.update(needs)
+        needs: set[Hashable] = set(action.preconditions.items())
+        if action.inputs:
+            needs.update(catalog.dependencies_of(action))
+        wanted -= given - always
+        wanted |= needs
+        if sure := not scarce.isdisjoint(given & vital):
+            vital |= needs
         kept.append(action)
-        proven.append(bool(sole))
+        proven.append(sure)
     return kept[::-1], [place for place, sure in enumerate(reversed(proven)) if not sure]
-
-
-def _given(start: State, need: Hashable) -> bool:
-    return holds(start, *need) if isinstance(need, tuple) else need in start
