@@ -3,6 +3,8 @@
 from datetime import date
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -130,6 +132,36 @@ def test_a_finished_thread_starts_afresh(calls, run):
     assert calls(1) == ["check_fraud", "quote"]
 
 
+def test_no_input_on_a_new_thread_says_what_to_give(run):
+    with pytest.raises(ValueError, match="Give an input"):
+        run(with_saver(desk.make()), None, attempt())
+
+
+WORDS = st.sampled_from(
+    ["api_key", "order_id", "amount", "is_fraud", "refunded", "gifted", "key", "max", "cost_usd"]
+)
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | WORDS,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(WORDS, inner, max_size=2),
+    max_leaves=4,
+)
+PARTS = ("conditions", "outputs", "inputs", "constraints", "objectives", "deadline", "goals")
+GOALS = st.builds(
+    dict.__or__,
+    st.sampled_from([{}, {"outputs": ["amount"]}, {"conditions": {"gifted": True}}]),
+    st.dictionaries(st.sampled_from(PARTS), JSON, max_size=1),
+)
+
+
+@settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(goal=GOALS | JSON, inputs=st.just({"order_id": 1}) | JSON)
+def test_any_json_gets_an_answer_within_the_callers_rights(calls, goal, inputs):
+    result = desk.make().invoke({"goal": goal, "inputs": inputs})
+    assert result["answer"]["status"] in ("refused", "no_plan", "goal_achieved", "paused")
+    assert desk.SECRET not in str(result)
+    assert not {"send_gift", "refund"} & set(calls(1))
+
+
 def test_the_schema_resolves_nested_models():
     class Address(BaseModel):
         city: str
@@ -141,7 +173,7 @@ def test_the_schema_resolves_nested_models():
     graph = serve([ActionSpec("ship", {}, {"done": True}, inputs={"parcel": Parcel})])
     validator = Draft202012Validator(graph.get_input_jsonschema())
     parcel = {"to": {"city": "Oslo"}, "day": "2030-01-01"}
-    given = {"goal": {"conditions": {"done": True}}, "inputs": {"parcel": parcel}}
-    assert validator.is_valid(given)
-    assert graph.invoke(given, version="v2").value["answer"]["status"] == "goal_achieved"
+    call = {"goal": {"conditions": {"done": True}}, "inputs": {"parcel": parcel}}
+    assert validator.is_valid(call)
+    assert graph.invoke(call, version="v2").value["answer"]["status"] == "goal_achieved"
     assert not validator.is_valid({"inputs": {"parcel": {**parcel, "to": {"city": 1}}}})

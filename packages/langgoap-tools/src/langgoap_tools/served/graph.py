@@ -153,6 +153,10 @@ def _checked(input: Any, config: RunnableConfig, last: StateSnapshot | None) -> 
             raise Refused(problem)
         return input
     if input is None:
+        if not (last and last.created_at):
+            raise Refused(
+                "There is no run to continue. Give an input; with a fixed goal, {} will do."
+            )
         return None
     if last and last.tasks:
         raise Refused(
