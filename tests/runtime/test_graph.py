@@ -234,3 +234,9 @@ def test_a_subgraph_needs_its_keys_in_the_parent():
 def test_a_goap_subgraph_runs_to_its_own_goal(run, calls):
     compiled = GoapSubgraph([calls.step("a")], goal()).compile()
     assert run(compiled, {"world_state": {}})["status"] == "goal_achieved"
+
+
+async def test_the_event_stream_gets_the_same_preparation(calls):
+    compiled = GoapGraph([calls.step("a")], goal=goal()).compile()
+    events = [event async for event in compiled.astream_events({"world_state": {}}, version="v2")]
+    assert events[-1]["data"]["output"]["status"] == "goal_achieved"

@@ -227,3 +227,9 @@ def test_breakpoints_work_unless_they_would_look_like_a_crash(run, calls):
     for given, made in [({"goal": goal()}, 2), (None, 3), (None, 4)]:
         run(thread.graph, given, thread.config, interrupt_before=["executor"])
         assert len(calls) == made
+
+
+def test_retries_that_a_policy_cuts_short_are_still_in_the_history(run, calls):
+    action = calls.step("a", does=DOWN, qos=ActionQos(max_attempts=5, backoff_initial_ms=0))
+    (entry,) = run(limited([action], MaxActionsPolicy(2)), goal())["execution_history"]
+    assert (entry.error, entry.attempts) == ("down", 2)

@@ -105,6 +105,8 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
             if input.update:
                 input = replace(input, update=inputs.edit(input.update, stores))
         elif input is not None:
+            if not call.is_child:  # a parent's state has keys of its own
+                inputs.check_keys(input)
             input = inputs.fresh_state(self.goap_graph, input, stores)
             if stores and call.may_reuse_thread:
                 inputs.refuse_if_unsettled(

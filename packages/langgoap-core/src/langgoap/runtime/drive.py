@@ -117,7 +117,7 @@ class Wait:
     """Ends when one of the spawned futures is done, or when the time is up."""
 
     spawned: Collection[Any]
-    timeout: float | None
+    timeout: float
 
     def run(self) -> None:
         futures.wait(self.spawned, self.timeout, return_when=futures.FIRST_COMPLETED)

@@ -24,6 +24,8 @@ from langgoap.runtime.review import doubt, review
 from langgoap.runtime.run import EXECUTOR, OBSERVER, PLANNER, Run
 from langgoap.tracing import events
 
+_LONGEST_WAIT_SECONDS = 3600  # then the next superstep waits on
+
 
 def executor(run: Run) -> Steps[str]:
     progress, attempts = run.progress, run.session.attempts
@@ -106,7 +108,7 @@ def _call(run: Run) -> Steps[None]:
         action = attempt.action
         if action.fire_once and run.session.waits_for_parents:
             yield from run.checkpoints.wait_for_parents()
-        if run.progress.attempts.get(action.name, 1) == 1:
+        if action.name not in run.progress.retrying:
             yield from run.emit(events.ActionStart(action, run.world))
         if alone and attempt.patience == math.inf:
             yield from attempt.call(run.world)
@@ -114,7 +116,7 @@ def _call(run: Run) -> Steps[None]:
             attempt.future = yield Spawn(attempt.call(run.world))
     if spawned := [attempt.future for attempt in attempts if attempt.future]:
         wait = min(attempt.expires for attempt in attempts) - time.monotonic()
-        yield Wait(spawned, None if wait == math.inf else max(wait, 0))
+        yield Wait(spawned, min(max(wait, 0), _LONGEST_WAIT_SECONDS))
     now = time.monotonic()
     run.progress.seconds_in_calls += now - began
     for attempt in sorted(attempts, key=lambda it: it.step):

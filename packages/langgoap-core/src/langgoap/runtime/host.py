@@ -26,10 +26,10 @@ class Invocation:
         options = self.config["configurable"]
         self.saver: Saver | None = graph._resolve_checkpointer(self.config)
         self.durability: str | None = options.get(keys.CONFIG_KEY_DURABILITY)
+        self.is_child = keys.CONFIG_KEY_TASK_ID in options
         # A child gets a new namespace for each call, unless it was compiled to keep one.
         self.may_reuse_thread: bool = not options.get(keys.CONFIG_KEY_RESUMING) and (
-            graph.checkpointer is True
-            or (keys.CONFIG_KEY_TASK_ID not in options and "thread_id" in options)
+            graph.checkpointer is True or (not self.is_child and "thread_id" in options)
         )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -20,16 +19,18 @@ if TYPE_CHECKING:
 _KEYS = ("goal", "world_state")
 
 
+def check_keys(given: object) -> None:
+    """Other keys may be an earlier result's. Misspelt, or on their own, they are a mistake."""
+    keys = checks.mapping("The input", given).keys()
+    for key in sorted(keys - set(_KEYS)):
+        hint = did_you_mean(key, set(_KEYS) - keys)
+        if hint or keys.isdisjoint(_KEYS):
+            raise DefinitionError(f"The input takes {_KEYS}, not {key!r}.{hint}")
+
+
 def fresh_state(graph: GoapGraph, given: object, stores: bool) -> dict[str, Any]:
     """A write to every channel, so that nothing carries over from the thread's last run."""
-    if not isinstance(given, Mapping):
-        kind = type(given).__name__
-        raise DefinitionError(f"The input must be a dict with keys from {_KEYS}, not a {kind}.")
-    # Other keys may be a parent's or an earlier result's. On their own they are a mistake.
-    for key in given:
-        hint = did_you_mean(key, (it for it in _KEYS if it not in given))
-        if key not in _KEYS and (hint or given.keys().isdisjoint(_KEYS)):
-            raise DefinitionError(f"The input takes {_KEYS}, not {key!r}.{hint}")
+    given = checks.mapping("The input", given)
     wanted = graph.goal if given.get("goal") is None else given["goal"]
     if wanted is None:
         raise DefinitionError("There is no goal: give one in the input, or to GoapGraph.")

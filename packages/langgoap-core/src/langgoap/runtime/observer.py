@@ -44,6 +44,7 @@ def observer(run: Run) -> Steps[str]:
 
 
 def _finish(run: Run, status: str, reason: str) -> Steps[None]:
+    yield from outcome.drop_retries(run)
     if status == "goal_achieved" or (status == "terminated" and run.goal_is_met()):
         run.write(status="goal_achieved")
         yield from run.emit(events.GoalAchieved(run.world))

@@ -43,6 +43,8 @@ def settle(run: Run, attempt: Attempt, error: Exception | None) -> Steps[None]:
     elif action.fire_once:
         yield from lose_track(run, action.name, step, error_text(error))
     elif action.qos and action.qos.allows_retry(calls, error) and _may_retry(run):
+        last = {"step": step, "error": error_text(error)}
+        run.progress.retrying = {**run.progress.retrying, action.name: last}
         backoff_ms = run.session.backoff_ms[action.name] = action.qos.backoff_ms(calls, Random())
         yield from run.emit(events.ActionRetry(action, calls, error, backoff_ms))
     else:
@@ -96,9 +98,16 @@ def lose_track(run: Run, name: str, step: int, error: str) -> Steps[None]:
     yield from _close(run, ActionResult(name, False, error, step=step))
 
 
+def drop_retries(run: Run) -> Steps[None]:
+    """Record the failed calls whose retries a replan or the run's end has cut short."""
+    for name, last in run.progress.retrying.items():
+        yield from _close(run, ActionResult(name, False, last["error"], step=last["step"]))
+
+
 def _close(run: Run, result: ActionResult) -> Steps[None]:
     progress, name = run.progress, result.action_name
     calls, progress.attempts = progress.attempts.get(name, 0), without(progress.attempts, name)
+    progress.retrying = without(progress.retrying, name)
     if progress.approval and progress.approval["action"] == name:
         progress.approval = None
     yield from run.record(replace(result, attempts=calls, step=progress.first_step + result.step))

@@ -11,6 +11,7 @@ from langgoap.model.plan import Plan
 from langgoap.planning import build_plan, explain, find_flaw, plan
 from langgoap.runtime import ledger
 from langgoap.runtime.drive import Call, Steps
+from langgoap.runtime.outcome import drop_retries
 from langgoap.runtime.review import listing, read_sensors
 from langgoap.runtime.run import EXECUTOR, OBSERVER, Run
 from langgoap.tracing import events
@@ -28,6 +29,7 @@ def planner(run: Run) -> Steps[str]:
     why, progress.replan = progress.replan, None
     if why:
         run.write(replan_count=run.replan_count + 1)
+    yield from drop_retries(run)
     yield from read_sensors(run)
     progress.doubt = progress.question = None
     if progress.ending:

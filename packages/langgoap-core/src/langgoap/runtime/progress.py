@@ -31,6 +31,7 @@ class Progress:
     paused: Mapping[str, int] = field(default_factory=dict)  # stopped by their own interrupt()
     interrupts: State = field(default_factory=dict)  # what those asked from the background
     attempts: Mapping[str, int] = field(default_factory=dict)  # calls so far, with retries in place
+    retrying: Mapping[str, State] = field(default_factory=dict)  # between two: "step" and "error"
     unknown: Mapping[str, State] = field(default_factory=dict)  # FIRE_ONCE: "step" and "error"
     question: State | None = None  # an approval to ask for: "action", "step" and "arguments"
     approval: State | None = None  # the question that was approved
