@@ -16,9 +16,16 @@ from langgoap.planning.findings import Findings
 from langgoap.planning.makespan import Timing
 from langgoap.planning.relaxation import Estimate, Relaxation
 from langgoap.planning.task import Task
-from langgoap.scheduling import Schedule
 
 _DETERMINISTIC_SECOND = 1_500 * MILLISECOND
+
+# The linear relaxation does the proving, and the task is pruned already.
+_SETTINGS = {
+    "linearization_level": 2,
+    "cp_model_presolve": False,
+    "cp_model_probing_level": 0,
+    "symmetry_level": 0,
+}
 
 
 class Selection:
@@ -36,7 +43,8 @@ class Selection:
             model.add_bool_or([self.chosen[op] for op in sorted(landmark)])
         if task.route.rewards_padding:
             self._require_need()
-        self.timing = Timing(self.relaxation, model, self.chosen) if task.route.timed else None
+        self.timing = Timing(task, findings, model, self.chosen) if task.route.timed else None
+        self._second = self.timing.second if self.timing else _DETERMINISTIC_SECOND
         self._penalty = self._column(0) + self._apply_bounds()
         self._objectives = [
             self._column(column) if sign > 0 else sums.negated(self._column(column))
@@ -104,7 +112,7 @@ class Selection:
     def run(self) -> bool:
         """Offer the best plan, or the whole front. False if the task undid what was chosen."""
         while solver := self._best():
-            if not self.task.is_plan(self._read(solver)[0]) and not self.timing:
+            if not self.timing and not self.task.is_plan(self._read(solver)):
                 return False
             if not self.findings.front:
                 break
@@ -126,7 +134,7 @@ class Selection:
                 if (solver := self._solve(model)) is None:
                     return None
                 model.add(level <= solver.value(level))
-                model.clear_hints()
+                model.clear_hints()  # type: ignore[no-untyped-call]
                 for index, value in enumerate(solver.response_proto.solution):
                     model.add_hint(model.get_int_var_from_proto_index(index), value)
         return solver
@@ -141,11 +149,11 @@ class Selection:
             if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
                 raise Exhausted
             with self.effort.overdraft():
-                ops, schedule = self._read(solver)
-                self.findings.offer(self.task, ops, schedule)
+                ops = self._read(solver)
+                self.findings.offer(self.task, ops, draft=bool(self.timing))
             if status != cp_model.OPTIMAL:
                 raise Exhausted
-            self.effort.used += MILLISECOND + int(solver.deterministic_time * _DETERMINISTIC_SECOND)
+            self.effort.used += MILLISECOND + int(solver.deterministic_time * self._second)
             kept = set(ops)
             if not self.task.route.rewards_padding or kept == set(self._ops(solver)):
                 return solver
@@ -159,10 +167,12 @@ class Selection:
         solver.parameters.catch_sigint_signal = False
         solver.parameters.absolute_gap_limit = 0
         work = self.effort.limit - self.effort.used
-        solver.parameters.max_deterministic_time = work / _DETERMINISTIC_SECOND
+        solver.parameters.max_deterministic_time = work / self._second
         if (seconds := self.effort.seconds_left) is not None:
             solver.parameters.max_time_in_seconds = seconds
-        settings = self.timing.parameters if self.timing else SETTINGS
+        settings = self.timing.parameters if self.timing else _SETTINGS
+        if self.task.route.rewards_padding and not self.timing:
+            settings = {**settings, "cp_model_presolve": True}
         for name, value in settings.items():
             setattr(solver.parameters, name, value)
         return solver
@@ -170,16 +180,13 @@ class Selection:
     def _ops(self, solver: cp_model.CpSolver) -> list[int]:
         return [op for op, flag in enumerate(self.chosen) if solver.boolean_value(flag)]
 
-    def _read(self, solver: cp_model.CpSolver) -> tuple[Sequence[int], Schedule | None]:
+    def _read(self, solver: cp_model.CpSolver) -> Sequence[int]:
         ops = self._ops(solver)
         if not self.timing:
-            return self.relaxation.minimal(ops), None
+            return self.relaxation.minimal(ops)
         if self.task.route.rewards_padding and len(core := self.relaxation.minimal(ops)) < len(ops):
-            return core, None
+            return core
         return self.timing.read(solver)
-
-
-SETTINGS = {"linearization_level": 2}
 
 
 def _on_cycles(task: Task) -> set[int]:

@@ -5,10 +5,9 @@ from operator import le
 
 from langgoap.model.limits import MAX_PLAN_STEPS
 from langgoap.model.values import total
-from langgoap.planning.effort import Effort
+from langgoap.planning.effort import Effort, Exhausted
 from langgoap.planning.replay import Replay
 from langgoap.planning.task import Task
-from langgoap.scheduling import Schedule
 
 
 class Findings:
@@ -34,14 +33,15 @@ class Findings:
         """Whether a plan of this rank would add nothing."""
         return any(self._covers(plan.rank, rank) for plan in self.plans)
 
-    def offer(self, task: Task, ops: Sequence[int], schedule: Schedule | None = None) -> Replay:
+    def offer(self, task: Task, ops: Sequence[int], *, draft: bool = False) -> Replay:
         """Keep a plan if it is valid and adds something. It must hold no needless step."""
-        plan = Replay(task.state, task.route, task.catalog, task.steps(ops), self.effort)
+        if len(steps := task.steps(ops)) > MAX_PLAN_STEPS:
+            self.too_long = True
+            raise Exhausted
+        plan = Replay(task.state, task.route, task.catalog, steps, self.effort)
         if schedule:
             plan.schedule = schedule
-        if len(plan.steps) > MAX_PLAN_STEPS:
-            self.complete, self.too_long = False, True
-        elif not plan.flaw:
+        if not plan.flaw:
             # Between equals, the one with fewer steps wins.
             rivals = [
                 it for it in self.plans if len(it.steps) <= len(plan.steps) or it.rank != plan.rank

@@ -13,8 +13,9 @@ from langgoap.model.limits import MAX_PLAN_STEPS
 from langgoap.model.plan import CSPMetadata, Plan, PlanMetadata
 from langgoap.model.score import BendableScore, HardSoftScore, Score, SimpleScore
 from langgoap.model.values import State, exact, total, unmet
-from langgoap.planning.callables import evaluate
+from langgoap.planning.callables import PENDING, evaluate
 from langgoap.planning.effort import Effort
+from langgoap.planning.relevance import held_back
 from langgoap.planning.route import Route
 
 
@@ -30,12 +31,15 @@ class Replay:
         effort: Effort | None = None,
     ) -> None:
         self.route, self.catalog, self.steps, self.effort = route, catalog, steps, effort
-        self.state = dict(start)
-        self.written: set[str] = set()
+        self.state = {key: value for key, value in start.items() if value is not PENDING}
+        self.written = start.keys() - self.state.keys()
         self.costs: list[float] = []
         # For each part but the last, how many steps had run when it was reached.
         self.barriers: list[int] = []
+        self._held = held_back(route, catalog)
         self._misstep: str | None = None
+        # A draft is judged by a quick schedule. Only if it wins is its shortest one sought.
+        self.draft = False
         view = MappingProxyType(self.state)
         for position, action in enumerate(steps):
             if len(route.parts) > 1:
@@ -67,6 +71,8 @@ class Replay:
             return f"{action.name!r} needs {key} = {wanted!r}, which does not hold by then."
         for key in self._absent(self.catalog.dependencies_of(action)) if action.inputs else ():
             return f"{action.name!r} needs the input {key!r}, which no earlier step writes."
+        if self._held and (stage := self._held.get(action.name, 0)) > len(self.barriers):
+            return f"{action.name!r} is for a later goal, and comes before goal {stage} is reached."
         if action.uses and (clause := scheduling.over_capacity(action, self.route.capacities)):
             return f"{action.name!r} {clause}."
         return None
@@ -90,8 +96,9 @@ class Replay:
 
     @cached_property
     def schedule(self) -> scheduling.Schedule:
-        """A solver that has already proved one assigns it here."""
-        seconds = self.effort and self.effort.seconds_left
+        seconds = self.effort.seconds_left if self.effort else None
+        if self.draft or (self.effort and not self.effort.allows_cpsat):
+            seconds = 0
         capacities = self.route.capacities
         return scheduling.schedule(self.steps, self.dependencies, capacities, seconds=seconds)
 
@@ -149,6 +156,10 @@ class Replay:
         )
 
     def to_plan(self, *, optimal: bool = False, lower_bound: float = 0.0) -> Plan:
+        if self.draft and not self.route.ranks_makespan:
+            self.draft = False
+            for cached in ("schedule", "rank"):
+                vars(self).pop(cached, None)
         return Plan(
             self.steps,
             self.cost,

@@ -1,5 +1,6 @@
 """One way to satisfy a goal, with the limits and preferences of its parts brought together."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from langgoap.model.action import MAKESPAN
@@ -10,7 +11,7 @@ from langgoap.model.goal import Goal, GoalSpec, SoftGoal, routes
 class Route:
     """Goals to reach in order. A bound or a preference of any of them is on the whole plan."""
 
-    __slots__ = ("bounds", "capacities", "measures", "parts", "ranking", "soft_goals")
+    __slots__ = ("bounds", "capacities", "held_back", "measures", "parts", "ranking", "soft_goals")
 
     def __init__(self, parts: Sequence[GoalSpec]) -> None:
         self.parts = parts
@@ -26,6 +27,7 @@ class Route:
             for name, capacity in part.capacities.items():
                 capacities[name] = min(capacity, capacities.get(name, capacity))
         self.capacities: Mapping[str, int] = capacities
+        self.held_back: dict[str, int] | None = None if len(parts) > 1 else {}  # See relevance.py.
         self.measures: list[Measure] = [*self.bounds, *self.ranking.values()]
 
     @classmethod
@@ -36,6 +38,12 @@ class Route:
     def timed(self) -> bool:
         """Whether the length of the schedule is bounded or ranked."""
         return any(measure.key == MAKESPAN for measure in self.measures)
+
+    @property
+    def deadline(self) -> float:
+        """The tightest hard bound on the makespan, in seconds."""
+        limits = [it.max for it in self.bounds if it.key == MAKESPAN and it.hard]
+        return min([it for it in limits if it is not None], default=math.inf)
 
     @property
     def ranks_makespan(self) -> bool:

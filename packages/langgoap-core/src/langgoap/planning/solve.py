@@ -1,21 +1,23 @@
 """Which solver gets a task, and for how long. Each one's answer is exact; this is about speed."""
 
-from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Literal
 
-from langgoap.planning import patterns, search
 from langgoap.planning.callables import Unwatched
 from langgoap.planning.effort import MILLISECOND, Exhausted
 from langgoap.planning.findings import Findings
 from langgoap.planning.labels import Labels
 from langgoap.planning.makespan_slots import Slots
+from langgoap.planning.patterns import Patterns
 from langgoap.planning.prices import STEPS
 from langgoap.planning.problem import Problem
 from langgoap.planning.relaxation import Estimate, Relaxation
 from langgoap.planning.replay import Replay
+from langgoap.planning.search import Race, run
 from langgoap.planning.space import Space
 from langgoap.planning.task import Task
+from langgoap.scheduling.project import in_ticks
 
 Engine = Literal["search", "cpsat"]
 """`"search"` never uses CP-SAT. `"cpsat"` tries it before any search, where it applies."""
@@ -26,14 +28,18 @@ _SMALL = 60
 
 def solve(problem: Problem, findings: Findings, engine: Engine | None = None) -> None:
     """Fill in `findings`, which is `complete` unless the effort ran out."""
+    solver = _Solver(problem, findings, engine)
     while True:
         try:
-            return _Solver(problem, findings, engine).run()
+            return solver.run()
         except Unwatched as unwatched:
             problem.watched |= unwatched.keys
             findings.lower_bound = 0.0
         except Exhausted:
             findings.complete = False
+            if solver.spare and not findings.plans:
+                with suppress(Exhausted):
+                    findings.offer(*solver.spare)
             return None
 
 
@@ -43,10 +49,11 @@ class _Solver:
     def __init__(self, problem: Problem, findings: Findings, engine: Engine | None) -> None:
         self.problem, self.findings, self.engine = problem, findings, engine
         self.effort, self.route = findings.effort, problem.route
+        self.spare: tuple[Task, list[int]] | None = None
 
     def run(self) -> None:
         task = self.problem.compile()
-        self.effort.spend(10 * len(task.pre))
+        self.effort.used += 10 * len(task.pre)
         relaxation = Relaxation(task, self.effort)
         if (root := relaxation.estimate(task.start)) is None or self._guess(relaxation, root):
             return
@@ -54,28 +61,61 @@ class _Solver:
             task, relaxation = pruned, Relaxation(pruned, self.effort)
             if (root := relaxation.estimate(task.start)) is None or self._guess(relaxation, root):
                 return
-        if self.engine != "search" and self._select(task, root):
+        if (self.route.timed and self._hurry(relaxation)) or self._spare_caps(task, 0):
             return
-        self._search(task, root)
+        if self.engine == "search" or not self._select(task, root):
+            self._search(task, root)
 
     def _settles(self, cheapest: Replay) -> bool:
-        """Whether the plan of least price is the answer, as no bound or objective tells against it."""
+        """Whether no bound or objective tells against the plan of least price."""
         if not self.route.additive or self.findings.front:
             return False
         return not cheapest.flaw and not cheapest.excesses(hard=False)
 
-    def _guess(self, relaxation: Relaxation, root: Estimate) -> bool:
+    def _guess(self, relaxation: Relaxation, root: Estimate, *, own_price: bool = True) -> bool:
         """Try the relaxation's own plan. Most tasks end here."""
         task, ops = relaxation.task, root.guess
-        self.findings.raise_bound(task, root.bound)
-        if self.route.timed and any(action.uses for action in task.steps(ops)):
-            return False  # Its schedule could take as long to find as the answer.
+        if own_price:
+            self.findings.raise_bound(task, root.bound)
         if task.price_of(ops) > root.bound:
             ops = relaxation.minimal(ops)
         if not (task.monotone or task.is_plan(ops)):
             return False
-        plan = self.findings.offer(task, ops)
+        plan = self.findings.offer(task, ops, draft=self.route.timed)
         return task.price_of(ops) // STEPS == root.bound // STEPS and self._settles(plan)
+
+    def _spare_caps(self, task: Task, work: int) -> bool:
+        """With no plan in hand, look for one that uses the least of what a hard cap counts. That
+        may also prove that the cap can't be met. `work` is what a search may take for each."""
+        for column, _, most, weight in task.prices.bounds:
+            if self.findings.plans or weight or most is None or column in task.prices.makespans:
+                continue
+            radix = max(task.price, default=0) * STEPS + 1
+            amounts = zip(task.prices.columns[column], task.price, strict=True)
+            frugal = task.repriced([amount * radix + price for amount, price in amounts])
+            relaxation = Relaxation(frugal, self.effort)
+            if (root := relaxation.estimate(task.start)) is None or root.bound // radix > most:
+                return True
+            self._guess(relaxation, root, own_price=False)
+            if work and not task.dynamic:
+                with self.effort.at_most(work):
+                    ops = self._race(Space(frugal, self.effort), root, own_price=False)
+                    if ops is None or frugal.price_of(ops) // radix > most:
+                        return True
+        return False
+
+    def _hurry(self, relaxation: Relaxation) -> bool:
+        """Try the quickest way to each fact. If even that is too slow, there is no plan."""
+        task = relaxation.task
+        tick, lengths = in_ticks(task.actions)
+        depth, supporter, _ = relaxation.explore(task.start, lengths)
+        least = tick * max([depth[atom] for atom in task.goal], default=0)
+        if least.total_seconds() > self.route.deadline:
+            return True
+        ops = relaxation.minimal(relaxation.backchain(supporter))
+        if task.monotone or task.is_plan(ops):
+            self.findings.offer(task, ops, draft=True)
+        return False
 
     def _select(self, task: Task, root: Estimate) -> bool:
         """Use CP-SAT, if it suits the task."""
@@ -101,65 +141,39 @@ class _Solver:
         return False
 
     def _search(self, task: Task, root: Estimate) -> None:
-        space = Space(task, self.effort)
-        if not self.route.measures or (self.route.additive and not self._traded_off):
+        space, findings = Space(task, self.effort), self.findings
+        if self.route.additive and not (self.route.bounds or findings.front):
             self._race(space, root)
             return
-        with self.effort.at_most(3_000 * MILLISECOND):
-            if (ops := self._race(space, root)) is None:
-                return
-            if self._settles(self.findings.offer(task, ops)):
-                return
+        # A monotone task has had its best guess. Any other may still be settled by price alone.
+        if not task.monotone:
+            with self.effort.at_most(5_000 * MILLISECOND):
+                ops = self._race(space, root)
+                if ops is None or self._settles(findings.offer(task, ops)):
+                    return
         with self.effort.at_most(20 * MILLISECOND):
-            Labels(space, self.findings).run()
+            Labels(space, findings).run()
             return
-        # This will be slow. First make sure of a plan, by sparing what each hard cap counts.
-        for column, _, most, weight in () if self.findings.plans else task.prices.bounds:
-            if most is not None and weight is None and not task.dynamic:
-                with self.effort.at_most(1_000 * MILLISECOND):
-                    if self._least(task, column) > most:
-                        return
-        shapes = [] if task.dynamic or task.monotone else patterns.some(space, 100 * MILLISECOND)
-        Labels(space, self.findings, shapes).run()
-
-    @property
-    def _traded_off(self) -> bool:
-        return bool(self.route.bounds) or self.findings.front
-
-    def _least(self, task: Task, column: int) -> int:
-        """The least that a plan can add to a column."""
-        amounts, radix = task.prices.columns[column], max(task.price, default=0) * STEPS
-        frugal = task.repriced([a * radix + b for a, b in zip(amounts, task.price, strict=True)])
-        root = Relaxation(frugal, self.effort).estimate(task.start)
-        ops = root and self._race(Space(frugal, self.effort), root, own_price=False)
-        return sum(amounts[op] for op in ops or ())
+        if self._spare_caps(task, 1_000 * MILLISECOND):
+            return
+        patterns = None
+        if not (task.dynamic or task.monotone):
+            patterns = Patterns(space)
+            patterns.grow(50 * MILLISECOND)
+        Labels(space, findings, patterns).run()
 
     def _race(self, space: Space, root: Estimate, *, own_price: bool = True) -> list[int] | None:
-        """The plan of least price. Searches take turns, and the one that has got furthest gets most."""
-        task, effort = space.task, self.effort
-        race = search.Race(space, lambda ops: self.findings.offer(task, ops))
-        runners: list[Iterator[float]] = [search.by_landmarks(race, root)]
-        if not (task.monotone or task.dynamic):
-            runners.append(search.by_patterns(race))
-        spent, bounds = [0] * len(runners), [0.0] * len(runners)
-        greedy = search.by_landmarks(race, root, greedy=True)
-        # Any plan at all is sought first under a clock, and otherwise once the task proves hard.
-        greedy_from = effort.used + (0 if effort.deadline else 200 * MILLISECOND)
+        """The plan of least price."""
+        race = Race(space, partial(self._note, space.task))
         try:
-            while True:
-                if race.plan is None and effort.used >= greedy_from:
-                    before = effort.used
-                    if next(greedy, None) is None and race.plan is None:
-                        return None
-                    greedy_from += (effort.used - before) * (1 if effort.deadline else 2)
-                    greedy_from += 0
-                    continue
-                turn, before = spent.index(min(spent)), effort.used
-                if (bound := next(runners[turn], None)) is None:
-                    return race.plan
-                bounds[turn] = bound
-                spent[turn] += (effort.used - before) * (1 if bound >= max(bounds) else 4)
+            return run(race, root)
         finally:
             if own_price:
-                with suppress(OverflowError):
-                    self.findings.raise_bound(task, int(min(max(bounds), race.upper)))
+                self.findings.raise_bound(space.task, int(min(race.lower, race.upper)))
+
+    def _note(self, task: Task, ops: list[int]) -> None:
+        """Keep a plan that is not proven cheapest. It may hide padding, which must not pay."""
+        if self.route.rewards_padding:
+            self.spare = task, ops
+        else:
+            self.findings.offer(task, ops)

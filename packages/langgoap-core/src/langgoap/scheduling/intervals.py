@@ -23,6 +23,11 @@ def share(
         model.add_cumulative(users, list(amounts.values()), capacity)
 
 
+def slowness(intervals: int, on_one_capacity: int) -> float:
+    """Seconds for each of CP-SAT's deterministic ones, which undercount the work on intervals."""
+    return 1.5 + intervals / 400 + on_one_capacity / 40
+
+
 def shortest(
     project: Project, known: list[int], work: float, seconds: float | None
 ) -> tuple[list[int], bool]:
@@ -49,8 +54,11 @@ def shortest(
 
     solver = cp_model.CpSolver()
     solver.parameters.num_workers = 1
+    solver.parameters.catch_sigint_signal = False
+    solver.parameters.linearization_level = 0  # An LP bounds a makespan poorly, and is slow.
     if seconds is None:
-        solver.parameters.max_deterministic_time = work
+        crowd = max(map(len, project.users.values()))
+        solver.parameters.max_deterministic_time = work / slowness(len(starts), crowd)
     else:
         solver.parameters.max_time_in_seconds = max(seconds, 0)
     status = solver.solve(model)

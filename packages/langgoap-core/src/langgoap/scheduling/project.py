@@ -30,9 +30,9 @@ def over_capacity(action: ActionSpec, capacities: Mapping[str, int]) -> str | No
     return None
 
 
-def in_ticks(actions: Iterable[ActionSpec]) -> tuple[timedelta, list[int]]:
+def in_ticks(actions: Iterable[ActionSpec | None]) -> tuple[timedelta, list[int]]:
     """The longest tick that divides every duration, and each duration as a count of it."""
-    micros = [it.duration // timedelta.resolution if it.duration else 0 for it in actions]
+    micros = [it.duration // timedelta.resolution if it and it.duration else 0 for it in actions]
     tick = gcd(*micros) or 1
     return timedelta(microseconds=tick), [length // tick for length in micros]
 
@@ -75,11 +75,14 @@ class Project:
         return max(map(int.__add__, starts, self.lengths), default=0)
 
     def quick_starts(self) -> list[int]:
-        """The better of first come, first served and the most urgent first."""
+        """The best of three rules: first come, most urgent first, and plan order.
+
+        A plan that was chosen for its makespan is in order of start, so the last rule recovers it.
+        """
         if not self.users:
             return self.heads
-        urgency = [-tail for tail in self.tails]
-        return min(self.pack(self.heads), self.pack(urgency), key=self.makespan)
+        rules = (self.heads, [-tail for tail in self.tails], range(len(self.steps)))
+        return min(map(self.pack, rules), key=self.makespan)
 
     def pack(self, priorities: Sequence[int]) -> list[int]:
         """Start each step as early as it can, handing out capacity in order of `priorities`.

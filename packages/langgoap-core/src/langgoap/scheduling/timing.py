@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from langgoap.model.action import ActionSpec
 from langgoap.scheduling.project import Project, Schedule
 
-WORK_LIMIT = 2.0
-"""In CP-SAT's deterministic seconds, so that load can't change a schedule."""
+WORK_LIMIT = 6.0
+"""About as many seconds, but counted in work, so that load can't change a schedule."""
 
 
 def schedule(
@@ -22,12 +22,12 @@ def schedule(
         steps: A plan.
         dependencies: For each step, the earlier steps that it waits for.
         capacities: How much there is of each name in `uses`; 1 if not given.
-        seconds: A clock for the search, in place of the work limit.
+        seconds: A clock for the search, in place of the work limit. With 0 there is no search.
     """
     project = Project(steps, dependencies, capacities)
     starts = project.quick_starts()
     optimal = project.makespan(starts) == project.lower_bound
-    if not optimal:
+    if not optimal and seconds != 0:
         from langgoap.scheduling.intervals import shortest
 
         starts, optimal = shortest(project, starts, WORK_LIMIT, seconds)
