@@ -39,8 +39,7 @@ class Findings:
             self.too_long = True
             raise Exhausted
         plan = Replay(task.state, task.route, task.catalog, steps, self.effort)
-        if schedule:
-            plan.schedule = schedule
+        plan.draft = draft and not task.route.rewards_delay
         if not plan.flaw:
             # Between equals, the one with fewer steps wins.
             rivals = [
