@@ -1,7 +1,7 @@
 """Take the most useful step, again and again."""
 
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +19,9 @@ from langgoap.strategies.base import Query, Strategy
 from langgoap.strategies.position import Position
 from langgoap.strategies.trim import trimmed
 
-_WALK_WORK = 1_500 * MILLISECOND
+_WALK_WORK = 2_000 * MILLISECOND
+_REMEMBERED = 32
+"""How many of its latest states a walk avoids. A longer loop ends with the walk, and is cut."""
 _SHORT_WALK = 100
 """A walk may be this long even where the actions are fewer."""
 
@@ -46,12 +48,12 @@ def _walked(origin: Position, effort: Effort, *, careful: bool = False) -> Repla
     way_on = origin.best_way(effort) if careful else None
     if careful and not way_on:
         return None
-    here, steps, seen = origin, list[ActionSpec](), {origin.key()}
+    here, steps, seen = origin, list[ActionSpec](), deque([origin.key()], _REMEMBERED)
     options = _Options(origin, origin.relevant(effort))
     with effort.at_most(_WALK_WORK):
         while not here.arrived and len(steps) < max(options.count, _SHORT_WALK):
             for action in options.ranked(here, effort):
-                effort.spend(20 + len(here.state) // 4)
+                effort.spend(20 + len(here.state) // 16)
                 there = here.after(action)
                 if there.overspent or (key := there.key()) in seen:
                     continue
@@ -61,7 +63,7 @@ def _walked(origin: Position, effort: Effort, *, careful: bool = False) -> Repla
                 break
             here, way_on = there, way if careful else None
             steps.append(action)
-            seen.add(key)
+            seen.append(key)
             options.wake(action)
     if here.arrived and not way_on:
         way_on = here.best_way(effort)  # for the soft goals
