@@ -25,7 +25,7 @@ lint: $(UV)
 	$(RUN) mkdocs build --quiet
 
 test: $(UV)
-	$(RUN) pytest -n 2
+	$(RUN) pytest -n 2 --dist loadgroup
 
 .tools/uv/bin/uv:
 	$(PYTHON) -m pip install --quiet --target .tools/uv uv

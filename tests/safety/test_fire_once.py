@@ -21,10 +21,11 @@ def providers(calls, does, **options):
 
 def test_c4_a_read_timeout_pauses_and_no_other_provider_is_called(run, calls):
     thread = Thread(run, providers(calls, [TimeoutError("read timed out")]))
-    asked = question(thread.start())
+    asked = question(thread.start(account="mine"))
     assert (asked["type"], asked["action"]) == ("goap_outcome_unknown", "stripe")
     assert asked["error"] == "read timed out"
-    for unclear in ("yes", True, {"happened": 1}, {"happened": True, "outputs": {"done": 1}}):
+    overreaching = [{"happened": True, "outputs": {key: 1}} for key in ("done", "account")]
+    for unclear in ("yes", True, {"happened": 1}, *overreaching):
         assert question(thread.answer(unclear)) == asked
     assert question(thread.send(None)) == asked
     assert calls == ["stripe"]

@@ -12,8 +12,9 @@ from langgoap.model.constraints import ConstraintSpec
 from langgoap.model.goal import Goal
 from langgoap.model.values import State
 from langgoap.runtime.drive import Steps
+from langgoap.runtime.driven import Driven
 from langgoap.runtime.graph import GoapGraph
-from langgoap_tools.service import Driven, GoapService
+from langgoap_tools.service import GoapService
 
 
 def create_goap_subagent(

@@ -7,8 +7,8 @@ from typing_extensions import TypedDict
 from langgoap.model.catalog import Catalog
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State
+from langgoap.runtime.wire import as_text, clip, plain
 from langgoap_tools.rights import Rights
-from langgoap_tools.wire import as_text, clip, plain
 
 MAX_PASSING_RESULT_CHARS = 4_000
 

@@ -12,7 +12,7 @@ from referencing import Registry
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.values import EMPTY, State, is_hashable
-from langgoap_tools.wire import as_text
+from langgoap.runtime.wire import as_text
 
 
 class InputType:

@@ -21,9 +21,9 @@ from langgoap.model.goal import Goal, GoalSpec
 from langgoap.model.goal_json import field_errors
 from langgoap.model.values import EMPTY, State
 from langgoap.runtime.drive import Call, Steps, run_async, run_sync
+from langgoap.runtime.wire import as_json, clip
 from langgoap_tools import prompt
 from langgoap_tools.rights import Admitted, Rights, check_request, unique
-from langgoap_tools.wire import as_json, clip
 
 MAX_ERROR_CHARS = 500
 

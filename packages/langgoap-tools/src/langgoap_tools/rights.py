@@ -9,8 +9,8 @@ from langgoap.model.errors import DefinitionError, InterpretationError, did_you_
 from langgoap.model.goal import Goal, GoalPolicy, GoalSpec, map_goals
 from langgoap.model.limits import MAX_REQUEST_CHARS
 from langgoap.model.values import State
+from langgoap.runtime.wire import as_text
 from langgoap_tools.inputs import InputType
-from langgoap_tools.wire import as_text
 
 
 def check_request(request: object) -> str:

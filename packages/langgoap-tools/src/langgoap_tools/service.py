@@ -1,12 +1,12 @@
 """Runs for callers who are not the host. The tool, the sub-agent and a served graph share this."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Annotated, Any, cast
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables import RunnableConfig
 from langgraph.channels import EphemeralValue
 from langgraph.errors import GraphBubbleUp
 from langgraph.graph import END, START, StateGraph
@@ -20,13 +20,14 @@ from langgoap.model.errors import DefinitionError, GoapError, InterpretationErro
 from langgoap.model.goal import Goal
 from langgoap.model.values import State
 from langgoap.runtime.codec import pack_goal, unpack
-from langgoap.runtime.drive import Call, Steps, run_async, run_sync
+from langgoap.runtime.drive import Call, Steps
+from langgoap.runtime.driven import Driven
 from langgoap.runtime.graph import GoapGraph
+from langgoap.runtime.wire import as_json
 from langgoap_tools.answer import Answer, report, without_steps
 from langgoap_tools.interpreter import Reader
 from langgoap_tools.prompt import description_of
 from langgoap_tools.rights import Admitted, Rights, check_request, check_size
-from langgoap_tools.wire import as_json
 
 logger = logging.getLogger("langgoap")
 
@@ -54,19 +55,6 @@ class _State(Response):
     goal: Annotated[Any, EphemeralValue]
     inputs: Annotated[Any, EphemeralValue]
     admitted: dict[str, Any]
-
-
-class Driven(Runnable[Any, Any]):
-    """One piece of logic as a runnable, for sync and async."""
-
-    def __init__(self, logic: Callable[[State, RunnableConfig | None], Steps[Any]]) -> None:
-        self._logic = logic
-
-    def invoke(self, input: State, config: RunnableConfig | None = None, **_: Any) -> Any:
-        return run_sync(self._logic(input, config))
-
-    async def ainvoke(self, input: State, config: RunnableConfig | None = None, **_: Any) -> Any:
-        return await run_async(self._logic(input, config))
 
 
 class GoapService:

@@ -12,8 +12,8 @@ from pydantic import Field, PrivateAttr
 from langgoap.model.errors import DefinitionError
 from langgoap.model.goal import GoalSpec
 from langgoap.model.goal_json import parse_goal
+from langgoap.runtime.wire import plain
 from langgoap_tools.prompt import FORM_NAME
-from langgoap_tools.wire import plain
 
 
 class ScriptedGoalModel(BaseChatModel):

@@ -16,10 +16,10 @@ from langgoap.model.goal import Goal
 from langgoap.model.values import State
 from langgoap.runtime.drive import Steps, run_async, run_sync
 from langgoap.runtime.graph import GoapGraph
+from langgoap.runtime.wire import as_json
 from langgoap_tools import host
 from langgoap_tools.answer import without_steps
 from langgoap_tools.service import GoapService
-from langgoap_tools.wire import as_json
 
 Runtime: TypeAlias = ToolRuntime[Any, Any]
 

@@ -12,8 +12,8 @@ from langgoap.model.plan import Plan
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State
 from langgoap.runtime.session import at_invocation_end, current_run_id
+from langgoap.runtime.wire import plain
 from langgoap.tracing.tracers import PlanningTracer, contained
-from langgoap_tools.wire import plain
 
 _PLAN = "plan"
 

@@ -5,13 +5,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel, Secret, SecretBytes, SecretStr, ValidationError
-from pydantic_core import to_jsonable_python
+from pydantic import BaseModel, ValidationError
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.goal_json import field_errors
 from langgoap.model.values import EMPTY, State
 from langgoap.runtime.codec import pack
+from langgoap.runtime.wire import plain
 
 DENIED = "human_approval_denied"
 _YES = frozenset({"yes", "y", "approve", "approved"})
@@ -40,12 +40,7 @@ def same_arguments(first: State, second: State) -> bool:
 
 def shown(arguments: State) -> dict[str, Any]:
     """Arguments as JSON data, with secrets masked at any depth."""
-
-    def opaque(value: object) -> str:
-        return "**********" if isinstance(value, SecretStr | SecretBytes | Secret) else repr(value)
-
-    data = to_jsonable_python(dict(arguments), fallback=opaque, bytes_mode="base64")
-    return dict(data)
+    return {key: plain(value) for key, value in arguments.items()}
 
 
 def request(action: ActionSpec, arguments: State, errors: str | None = None) -> dict[str, Any]:

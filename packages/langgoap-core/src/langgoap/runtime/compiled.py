@@ -8,7 +8,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables import RunnableConfig
 from langgraph.constants import END, START
 from langgraph.graph.state import CompiledStateGraph, StateGraph
 from langgraph.types import Command, StateUpdate
@@ -18,6 +18,7 @@ from langgoap.model.values import State
 from langgoap.runtime import inputs
 from langgoap.runtime.channels import GoapInput, GoapResult, state_schema
 from langgoap.runtime.drive import Call, Steps, run_async, run_sync
+from langgoap.runtime.driven import Driven
 from langgoap.runtime.executor import executor
 from langgoap.runtime.host import Invocation
 from langgoap.runtime.observer import observer
@@ -29,26 +30,15 @@ if TYPE_CHECKING:
     from langgoap.runtime.graph import GoapGraph
 
 
-class _Node(Runnable[Any, Command[str]]):
-    """Drives one node's logic, which returns the name of the next node."""
+def _node(graph: GoapGraph, logic: Callable[[Run], Steps[str]]) -> Driven:
+    """A node from its logic, which returns the name of the next node."""
 
-    def __init__(self, graph: GoapGraph, logic: Callable[[Run], Steps[str]]) -> None:
-        self.name = logic.__name__
-        self._graph = graph
-        self._logic = logic
-
-    def _steps(self, state: State, config: RunnableConfig | None) -> Steps[Command[str]]:
-        run = Run(self._graph, state, config or {})
-        goto = yield from self._logic(run)
+    def steps(state: State, config: RunnableConfig | None) -> Steps[Command[str]]:
+        run = Run(graph, state, config or {})
+        goto = yield from logic(run)
         return Command(update=run.writes(), goto=goto)
 
-    def invoke(self, input: State, config: RunnableConfig | None = None, **_: Any) -> Command[str]:
-        return run_sync(self._steps(input, config))
-
-    async def ainvoke(
-        self, input: State, config: RunnableConfig | None = None, **_: Any
-    ) -> Command[str]:
-        return await run_async(self._steps(input, config))
+    return Driven(steps)
 
 
 class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
@@ -67,7 +57,7 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
             (executor, (EXECUTOR, OBSERVER, PLANNER)),
             (observer, (EXECUTOR, OBSERVER, PLANNER, END)),
         ):
-            builder.add_node(logic.__name__, _Node(graph, logic), destinations=destinations)
+            builder.add_node(logic.__name__, _node(graph, logic), destinations=destinations)
         builder.add_edge(START, PLANNER)
         compiled = cls.__new__(cls)
         vars(compiled).update(vars(builder.compile(**options)), goap_graph=graph)

@@ -8,6 +8,7 @@ from langgraph.constants import END
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import interrupt
 
+from langgoap.model.action import ActionSpec
 from langgoap.model.goal import Goal, GoalSpec, map_goals
 from langgoap.model.values import State
 from langgoap.runtime import approval, outcome
@@ -105,8 +106,8 @@ def _ask_what_happened(run: Run) -> Steps[None]:
             doubt(run, f"{name!r} did not happen.", failure=True)
         case {"happened": True} if action is None:
             run.end("failed", f"{name!r} happened, but is no longer one of the actions.")
-        case {"happened": True, **rest} if action and _is_data(
-            run, outputs := rest.get("outputs") or {}
+        case {"happened": True, **rest} if action and _are_new(
+            outputs := rest.get("outputs") or {}, run, action
         ):
             effects = action.effects_in(run.private_world())
             yield from outcome.succeed(run, action, call["step"], effects, outputs, None)
@@ -115,9 +116,11 @@ def _ask_what_happened(run: Run) -> Steps[None]:
     progress.unknown = without(progress.unknown, name)
 
 
-def _is_data(run: Run, outputs: object) -> TypeGuard[State]:
+def _are_new(outputs: object, run: Run, action: ActionSpec) -> TypeGuard[State]:
+    """Whether each key is the action's own output, or at least no fact and no one else's data."""
+    taken = run.catalog.fact_keys.union(run.world).difference(run.catalog.outputs_of(action))
     return isinstance(outputs, Mapping) and all(
-        isinstance(key, str) and key not in run.catalog.fact_keys for key in outputs
+        isinstance(key, str) and key not in taken for key in outputs
     )
 
 

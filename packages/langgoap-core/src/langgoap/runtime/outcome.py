@@ -4,8 +4,6 @@ from collections import ChainMap
 from dataclasses import replace
 from random import Random
 
-from pydantic_core import to_json
-
 from langgoap.model.action import ActionSpec, ToolUpdates
 from langgoap.model.errors import NotPerformed
 from langgoap.model.result import ActionResult
@@ -17,6 +15,7 @@ from langgoap.runtime.progress import without
 from langgoap.runtime.review import changed_facts, doubt, listing
 from langgoap.runtime.run import Run
 from langgoap.runtime.view import PrivateState
+from langgoap.runtime.wire import as_text, clip
 from langgoap.tracing import events
 
 _SUMMARY_CHARS = 1000
@@ -158,16 +157,8 @@ def _validate(run: Run, action: ActionSpec, changes: State) -> None:
 def _summary(returned: State) -> str | None:
     if not isinstance(returned, ToolUpdates) or returned.result is None:
         return None
-    text = returned.result
-    if any(value is text for value in returned.values()):
-        return None
-    if not isinstance(text, str):
-        # Not its repr, which for a client or a response may hold a key.
-        try:
-            text = to_json(text, fallback=lambda it: f"<{type(it).__name__}>").decode()
-        except ValueError:
-            text = f"<{type(text).__name__}>"
-    return text if len(text) <= _SUMMARY_CHARS else f"{text[:_SUMMARY_CHARS]}… (cut)"
+    is_stored = any(value is returned.result for value in returned.values())
+    return None if is_stored else clip(as_text(returned.result), _SUMMARY_CHARS)
 
 
 def _not_overwritten(run: Run, step: int, changes: State) -> State:

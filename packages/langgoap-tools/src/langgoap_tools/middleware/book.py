@@ -10,7 +10,7 @@ from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import ConstraintSpec
 from langgoap.model.values import State, total
 from langgoap.runtime.codec import unpack
-from langgoap_tools.wire import as_text
+from langgoap.runtime.wire import as_text
 
 NOT_CALLED: State = {"attempts": 0}
 

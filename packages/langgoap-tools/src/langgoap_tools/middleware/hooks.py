@@ -20,12 +20,12 @@ from langgoap.model.values import State
 from langgoap.runtime import approval
 from langgoap.runtime.attempt import error_text
 from langgoap.runtime.drive import Call, Steps, run_async, run_sync
+from langgoap.runtime.wire import as_json
 from langgoap_tools import host
 from langgoap_tools.middleware.book import NOT_CALLED, Book
 from langgoap_tools.middleware.outcome import Reply, outcome_of, with_note, with_update
 from langgoap_tools.middleware.rules import Refusal, Rules
 from langgoap_tools.middleware.watch import Trespass, Watch, fenced
-from langgoap_tools.wire import as_json
 
 
 def _collect(outcomes: dict[str, Any], more: dict[str, Any] | None) -> dict[str, Any]:

@@ -12,12 +12,12 @@ from langgoap.model.values import State, unmet
 from langgoap.runtime.attempt import error_text
 from langgoap.runtime.codec import pack
 from langgoap.runtime.view import PrivateState
+from langgoap.runtime.wire import plain
 from langgoap.tools import adapter_of
 from langgoap.tools.results import named_in, unwrap
 from langgoap_tools.middleware.book import Book
 from langgoap_tools.middleware.rules import Rules
 from langgoap_tools.middleware.watch import Watch
-from langgoap_tools.wire import plain
 
 Reply: TypeAlias = ToolMessage | Command[Any] | list[ToolMessage | Command[Any]]
 

@@ -12,8 +12,8 @@ from langgoap.model.errors import DefinitionError, PlanningLimitError
 from langgoap.model.goal import GoalSpec
 from langgoap.model.values import State, total, unmet
 from langgoap.planning import explain, plan
+from langgoap.runtime.wire import as_json
 from langgoap_tools.middleware.book import Book, subject_of
-from langgoap_tools.wire import as_json
 
 _ELSEWHERE = "GoapMiddleware can't keep that promise in an agent's own loop; use create_goap_tool."
 

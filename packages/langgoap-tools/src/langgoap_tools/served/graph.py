@@ -20,10 +20,11 @@ from langgraph.types import Command, StateSnapshot
 from langgoap.model.errors import did_you_mean
 from langgoap.model.values import State
 from langgoap.runtime.drive import Call, Steps, run_async, run_sync
+from langgoap.runtime.driven import Driven
 from langgoap_tools.answer import without_steps
 from langgoap_tools.served import pauses
 from langgoap_tools.served.schema import input_schema
-from langgoap_tools.service import Driven, GoapService, Request, Response
+from langgoap_tools.service import GoapService, Request, Response
 
 # The others show the arguments of tools, and the model calls inside them.
 _STREAM_MODES = ("values", "updates", "custom", "debug", "tasks", "checkpoints")

@@ -7,8 +7,8 @@ from langgraph.types import Interrupt
 
 from langgoap.model.values import State
 from langgoap.runtime.approval import shown
+from langgoap.runtime.wire import as_json
 from langgoap_tools.answer import Answer, without_steps
-from langgoap_tools.wire import as_json
 
 _MASK = "**********"
 _ANSWERS = {

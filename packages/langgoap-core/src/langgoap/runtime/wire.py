@@ -1,4 +1,4 @@
-"""Values as a model or a remote caller sees them."""
+"""Values as a person, a model or a remote caller sees them."""
 
 import json
 from typing import Any
