@@ -7,6 +7,7 @@ from langgoap import (
     FunctionalStuckHandler,
     GoalPolicy,
     GoapGraph,
+    Minimize,
     MulticastStuckHandler,
     MultiGoal,
     StuckHandlerResult,
@@ -157,3 +158,14 @@ def test_any_turns_to_another_goal_under_that_goals_own_cap(run, calls):
     actions = [calls.step("a", does=[OSError()], usd=1), calls.step("b", "", "else", 2, usd=3)]
     result = run(GoapGraph(actions), MultiGoal([goal(usd=1), goal("else", usd=4)], "any"))
     assert (result["status"], calls) == ("goal_achieved", ["a", "b"])
+
+
+def test_a_replan_keeps_the_objectives_of_a_subgoal_that_was_reached(run, calls):
+    actions = [
+        calls.step("first", gives="x"),
+        calls.step("best", "x", does=[OSError()], usd=0),
+        calls.step("cheap", "x", usd=9),
+        calls.step("thrifty", "x", cost=5, usd=1),
+    ]
+    run(GoapGraph(actions), MultiGoal([goal("x", objectives={"cost_usd": Minimize}), goal()]))
+    assert calls == ["first", "best", "thrifty"]

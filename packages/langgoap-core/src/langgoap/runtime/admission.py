@@ -51,9 +51,9 @@ def _startable(run: Run) -> list[int]:
     # A breakpoint ends the invocation, and would lose whatever ran in the background.
     alone = graph.parallel is False or run.session.has_breakpoint
     limit = 1 if alone else graph.max_concurrency or run.config.get("max_concurrency") or math.inf
-    capacities = {name: n for part in run.route for name, n in part.capacities.items()}
     running = set(run.progress.started.values())
-    return run.frontier.startable(running, partial(_overlaps, graph.parallel), capacities, limit)
+    overlaps = partial(_overlaps, graph.parallel)
+    return run.frontier.startable(running, overlaps, run.route.capacities, limit)
 
 
 def _overlaps(parallel: bool | str, action: ActionSpec) -> bool:

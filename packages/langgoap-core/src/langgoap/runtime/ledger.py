@@ -8,6 +8,7 @@ from langgoap.model.action import COST, COST_USD, MAKESPAN, ActionSpec
 from langgoap.model.constraints import ConstraintSpec, Measure
 from langgoap.model.goal import Goal, GoalSpec, MultiGoal, map_goals
 from langgoap.model.values import State, total
+from langgoap.planning.route import Route
 from langgoap.runtime.costs import CostAccumulator
 from langgoap.runtime.policies import Usage
 from langgoap.runtime.run import Run
@@ -15,12 +16,7 @@ from langgoap.runtime.run import Run
 
 def caps(run: Run) -> list[ConstraintSpec]:
     """The hard caps on sums that the current plan must keep."""
-    return [
-        bound
-        for part in run.route
-        for bound in part.constraints
-        if bound.hard and bound.max is not None and bound.key != MAKESPAN
-    ]
+    return [it for it in run.route.bounds if it.hard and it.max is not None and it.key != MAKESPAN]
 
 
 def used(run: Run, measure: Measure) -> float:
@@ -124,9 +120,15 @@ def remaining_goal(run: Run) -> Goal:
         return replace(bound, max=high, min=low)
 
     def reduced(part: GoalSpec, passed: Sequence[GoalSpec] = ()) -> GoalSpec:
-        bounds = [left(bound) for it in (*passed, part) for bound in it.bounds]
-        capacities = {name: n for it in (*passed, part) for name, n in it.capacities.items()}
-        return replace(part, constraints=bounds, deadline=None, capacities=capacities)
+        whole = Route([*passed, part])
+        return replace(
+            part,
+            constraints=[*map(left, whole.bounds)],
+            deadline=None,
+            objectives=whole.ranking,
+            soft_goals=whole.soft_goals,
+            capacities=whole.capacities,
+        )
 
     goal, stage = run.goal, run.progress.stage
     if stage:

@@ -36,7 +36,7 @@ def observer(run: Run) -> Steps[str]:
         if run.goal_is_met():
             run.end("goal_achieved", "")
         else:
-            missing = listing(run.route[progress.stage].missing(run.world))
+            missing = listing(run.route.parts[progress.stage].missing(run.world))
             run.replan(f"The plan ended without {missing}.", failure=False)
     if progress.ending and not progress.unknown:
         yield from _finish(run, *progress.ending)
@@ -106,9 +106,10 @@ def _ask_what_happened(run: Run) -> Steps[None]:
             doubt(run, f"{name!r} did not happen.", failure=True)
         case {"happened": True} if action is None:
             run.end("failed", f"{name!r} happened, but is no longer one of the actions.")
-        case {"happened": True, **rest} if action and _are_new(
-            outputs := rest.get("outputs") or {}, run, action
-        ):
+        case {"happened": True, **rest} if action:
+            outputs = rest.get("outputs") or {}
+            if not _are_new(outputs, run, action):
+                return
             effects = action.effects_in(run.private_world())
             yield from outcome.succeed(run, action, call["step"], effects, outputs, None)
         case _:

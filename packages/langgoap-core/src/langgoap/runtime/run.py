@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from inspect import iscoroutinefunction
 from typing import TYPE_CHECKING, Any
 
@@ -10,16 +9,17 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_stream_writer
 
 from langgoap.model.action import ActionSpec
-from langgoap.model.goal import Goal, GoalSpec, routes, with_constraints
+from langgoap.model.goal import Goal, with_constraints
 from langgoap.model.plan import Plan
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State
+from langgoap.planning.route import Route
 from langgoap.runtime.codec import escape, pack, pack_goal, pack_plan
 from langgoap.runtime.drive import Call, Steps
 from langgoap.runtime.frontier import Frontier
 from langgoap.runtime.host import Checkpoints
 from langgoap.runtime.progress import Progress
-from langgoap.runtime.session import SESSION, Session
+from langgoap.runtime.session import SESSION, Aim, Session
 from langgoap.runtime.view import PrivateState
 from langgoap.tracing import events
 from langgoap.tracing.tracers import contained, hooks
@@ -54,28 +54,32 @@ class Run:
     # What the run is for.
 
     @property
-    def goal(self) -> Goal:
-        """The goal, with the host's constraints."""
-        known = self.session.goals
-        if known is None or known[0] is not self.given_goal:
-            bounded = with_constraints(self.given_goal, self.graph.constraints)
-            known = self.session.goals = self.given_goal, bounded
-        return known[1]
+    def _aim(self) -> Aim:
+        known = self.session.aim
+        if known is None or known.given is not self.given_goal:
+            goal = with_constraints(self.given_goal, self.graph.constraints)
+            known = self.session.aim = Aim(self.given_goal, goal, Route.all_of(goal))
+        return known
 
     @property
-    def route(self) -> Sequence[GoalSpec]:
-        """The goals that the current plan reaches, in order."""
-        return routes(self.goal)[self.progress.route]
+    def goal(self) -> Goal:
+        """The goal, with the host's constraints."""
+        return self._aim.goal
+
+    @property
+    def route(self) -> Route:
+        """The way to the goal that the current plan takes."""
+        return self._aim.routes[self.progress.route]
 
     def goal_is_met(self) -> bool:
         return any(
-            self.progress.stage == len(route) - 1 and route[-1].is_met(self.world)
-            for route in routes(self.goal)
+            self.progress.stage == len(route.parts) - 1 and route.parts[-1].is_met(self.world)
+            for route in self._aim.routes
         )
 
     def pass_subgoals(self) -> None:
-        route, progress = self.route, self.progress
-        while progress.stage < len(route) - 1 and route[progress.stage].is_met(self.world):
+        parts, progress = self.route.parts, self.progress
+        while progress.stage < len(parts) - 1 and parts[progress.stage].is_met(self.world):
             progress.stage += 1
 
     # Where it is.
@@ -149,7 +153,7 @@ class Run:
         progress = self.progress
         if progress.replan:
             return
-        limit = min(part.policy.max_replans for part in self.route)
+        limit = min(part.policy.max_replans for part in self.route.parts)
         if not failure and progress.free_replans >= limit and not self.goal_is_met():
             self.end("failed", f"The limit of {limit} replans is used up. {reason}")
             return

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
@@ -17,11 +17,20 @@ from langgoap.tracing.tracers import contained
 
 if TYPE_CHECKING:
     from langgoap.model.goal import Goal
+    from langgoap.planning.route import Route
     from langgoap.runtime.attempt import Attempt
     from langgoap.runtime.frontier import Frontier
     from langgoap.runtime.host import Saver
 
 SESSION = "__langgoap_session"
+
+
+class Aim(NamedTuple):
+    """A run's goal as it was given, with the host's constraints, and as ways to reach it."""
+
+    given: Goal
+    goal: Goal
+    routes: list[Route]
 
 
 @dataclass
@@ -36,7 +45,7 @@ class Session:
     backoff_ms: dict[str, float] = field(default_factory=dict)
     frontier: Frontier | None = None
     cleanups: list[Callable[[], None]] = field(default_factory=list)
-    goals: tuple[Goal, Goal] | None = None  # as given, and with the host's constraints
+    aim: Aim | None = None
 
     @cached_property
     def rng(self) -> Random:
