@@ -21,7 +21,11 @@ def _environment(name: str, *pip_arguments: str) -> Path:
 
 def peer_python() -> Path:
     """The interpreter that has langgoap 0.1.2 from PyPI, an unrelated project of the same name."""
-    return _environment("langgoap-peer", "langgraph-checkpoint-sqlite", "langgoap==0.1.2") / "bin" / "python"
+    return (
+        _environment("langgoap-peer", "langgraph-checkpoint-sqlite", "langgoap==0.1.2")
+        / "bin"
+        / "python"
+    )
 
 
 def fast_downward() -> Path:

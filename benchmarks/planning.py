@@ -1,21 +1,25 @@
 """The planner beside langgoap 0.1.2 and Fast Downward. Every plan is validated."""
 
+import gc
 import json
 import signal
 import subprocess
+import tracemalloc
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from importlib import import_module
 from math import isclose, lcm
 from pathlib import Path
 from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 from time import perf_counter
+from timeit import repeat
 from typing import Any, NamedTuple
 
 from benchmarks import peers
-from benchmarks.tasks import Task, arguments, checked_cost, generate, load
-from langgoap import PlanningLimitError, plan
+from benchmarks.tasks import Task, arguments, chain, checked_cost, generate, load
+from langgoap import Catalog, PlanningLimitError, plan
 
 LIMIT = 10
 """Seconds for each task. A task that is not solved optimally counts as this."""
@@ -147,16 +151,34 @@ def summarise(name: str, rows: list[dict[str, float | str]]) -> None:
         print(f"  {who}: {solved} of {len(ran)} optimal{versus}")
 
 
+def scaling() -> None:
+    """One ten-step plan among more and more tools that it does not need."""
+    print(f"\n{'bystanders':>10}{'first plan, ms':>16}{'replan, ms':>12}{'peak, MB':>10}")
+    for bystanders in (990, 9_900, 99_000):
+        start, goal, actions = arguments(chain(10, bystanders))
+        first, again = (
+            min(repeat(partial(plan, start, goal, given), "gc.enable()", number=1))
+            for given in (actions, Catalog(actions))
+        )
+        tracemalloc.start()
+        plan(start, goal, actions)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        print(f"{bystanders:>10,}{first * 1000:>16.2f}{again * 1000:>12.2f}{peak / 1e6:>10.2f}")
+
+
 def main(tasks: Path | None) -> None:
     import_module("ortools.sat.python.cp_model")  # Imports are not timed.
     planners = ("ours", "langgoap 0.1.2", "Fast Downward")
     results: dict[str, list[dict[str, float | str]]] = {}
     print(f"{'task (times in ms)':34}{'actions':>8}" + "".join(f"{who:>16}" for who in planners))
-    for name, members in (load(tasks) if tasks else generate()).items():
+    sets = load(tasks) if tasks else generate()
+    gc.freeze()  # The loaded tasks are no part of any planner's heap.
+    for name, members in sets.items():
         for task in members:
-            runs = [best_of_five(lambda task=task: run_ours(task)), run_peer(task)]
+            runs = [best_of_five(partial(run_ours, task)), run_peer(task)]
             if not task.get("caps"):
-                runs.append(best_of_five(lambda task=task: run_fast_downward(task)))
+                runs.append(best_of_five(partial(run_fast_downward, task)))
             row = judge(task, dict(zip(planners, runs, strict=False)))
             results.setdefault(name, []).append(row)
             cells = [it if isinstance(it, str) else f"{it * 1000:,.2f}" for it in row.values()]
@@ -166,5 +188,6 @@ def main(tasks: Path | None) -> None:
         summarise(name, rows)
     if {"tools", "wsc08"} <= results.keys():
         summarise("tools and wsc08", results["tools"] + results["wsc08"])
+    scaling()
     if any(row["ours"] == "invalid" for rows in results.values() for row in rows):
         raise SystemExit("One of our plans is not valid.")

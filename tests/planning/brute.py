@@ -138,7 +138,7 @@ def _judge(goal, steps, state):
 
 
 def every_plan(start, goal, actions):
-    """Each plan that never returns to a state, once for each way that it can turn out."""
+    """Each plan, except those that reach a state by more of the same steps than another did."""
 
     def reached(part, state, data):
         return _holds(state, part.conditions) and data >= set(part.outputs)
@@ -147,28 +147,42 @@ def every_plan(start, goal, actions):
         made = {key for other in actions if other is not action for key in other.outputs}
         return made & set(action.inputs)
 
-    found, seen = [], set()
-    queue = [(start, frozenset(), 0, (), ())]
-    for state, data, stage, steps, visited in queue:
+    def gives(action, conditions, data):
+        effects = action.effects
+        facts = {k: conditions.get(k) for k in action.effect_keys} if callable(effects) else effects
+        return facts.items() & conditions.items() or set(action.outputs) & set(data)
+
+    def too_early(action, stage):
+        """It gives a later goal, and does not lead to any goal up to this one."""
+        if not any(gives(action, it.conditions, it.outputs) for it in goal.goals[stage + 1 :]):
+            return False
+        needs, left = [(it.conditions, it.outputs) for it in goal.goals[: stage + 1]], list(actions)
+        for need in needs:
+            needs += [(it.preconditions, waits_for(it)) for it in left if gives(it, *need)]
+            left = [it for it in left if not gives(it, *need)]
+        return action in left
+
+    found, seen = [], {}
+    queue = [(start, frozenset(), 0, ())]
+    for state, data, stage, steps in queue:
         while stage < len(goal.goals) - 1 and reached(goal.goals[stage], state, data):
             stage += 1
         here = (frozenset(state.items()), data, stage)
-        tally = tuple(sorted((it.name, cost) for it, cost in steps))
-        if here in visited or (here, tally) in seen:
+        tally = Counter((it.name, cost) for it, cost in steps)
+        if any(earlier <= tally for earlier in seen.setdefault(here, [])):
             continue
-        seen.add((here, tally))
+        seen[here].append(tally)
         if stage == len(goal.goals) - 1 and reached(goal.goals[-1], state, data):
             found.append(_judge(goal, steps, state))
             if len(found[-1].wishes) == sum(len(part.soft_goals) for part in goal.goals):
                 continue
         for action in actions:
             spent = not action.can_rerun and any(it is action for it, _ in steps)
-            if _holds(state, action.preconditions) and data >= waits_for(action) and not spent:
+            ready = _holds(state, action.preconditions) and data >= waits_for(action)
+            if ready and not spent and not too_early(action, stage):
                 after = {**state, **action.effects_in(state)}
                 step = (action, action.cost_in(state))
-                queue.append(
-                    (after, data | set(action.outputs), stage, (*steps, step), (*visited, here))
-                )
+                queue.append((after, data | set(action.outputs), stage, (*steps, step)))
     return found
 
 

@@ -17,6 +17,10 @@ T = TypeVar("T")
 UNCHANGED = object()
 """The value of a watched key that no step has set yet."""
 
+PENDING = object()
+"""In a start state, data that an earlier step will have written. It counts as present, but a
+callable does not see it."""
+
 
 class Unwatched(BaseException):
     """A callable read these keys. It is no `Exception`, so that the callable can't swallow it."""
@@ -39,13 +43,16 @@ class View(Mapping[str, Any]):
                 raise Unwatched([key])
             if (value := self._watched[key]) is not UNCHANGED:
                 return value
-        return self._start[key]
+        if (value := self._start[key]) is PENDING:
+            raise KeyError(key)
+        return value
 
     def __iter__(self) -> Iterator[str]:
         if len(self._watched) < len(self._changeable):
             raise Unwatched(self._changeable)
         changed = [key for key, value in self._watched.items() if value is not UNCHANGED]
-        return iter(dict.fromkeys([*self._start, *changed]))
+        known = [key for key, value in self._start.items() if value is not PENDING]
+        return iter(dict.fromkeys(known + changed))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -5,6 +5,7 @@ sum is linear. For a monotone task that is exact. For any other it is a relaxati
 solution, there is no plan; and if its best solution is a plan, that is the best plan.
 """
 
+import math
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -13,7 +14,7 @@ from ortools.sat.python import cp_model
 from langgoap.planning import sums
 from langgoap.planning.effort import MILLISECOND, Exhausted
 from langgoap.planning.findings import Findings
-from langgoap.planning.makespan import Timing
+from langgoap.planning.makespan import Timing, scout
 from langgoap.planning.relaxation import Estimate, Relaxation
 from langgoap.planning.task import Task
 
@@ -131,29 +132,37 @@ class Selection:
         for terms in [*self._objectives, self._penalty, *([free] if self.timing and free else [])]:
             for level in sums.levels(model, terms):
                 model.minimize(level)
-                if (solver := self._solve(model)) is None:
+                if (solver := self._solve(model, level)) is None:
                     return None
                 model.add(level <= solver.value(level))
-                model.clear_hints()  # type: ignore[no-untyped-call]
-                for index, value in enumerate(solver.response_proto.solution):
-                    model.add_hint(model.get_int_var_from_proto_index(index), value)
+                _start_from(model, solver)
         return solver
 
-    def _solve(self, model: cp_model.CpModel) -> cp_model.CpSolver | None:
+    def _solve(
+        self, model: cp_model.CpModel, level: cp_model.LinearExpr
+    ) -> cp_model.CpSolver | None:
         """The optimum of `model` among the sets with no padding. Each one found is offered."""
+        scouting = self.timing is not None and self.timing.has_choices
         while True:
             solver = self._solver()
+            if scouting:
+                scout(solver)
             status = solver.solve(model)
+            self.effort.used += MILLISECOND + int(solver.deterministic_time * self._second)
             if status == cp_model.INFEASIBLE:
                 return None
-            if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-                raise Exhausted
-            with self.effort.overdraft():
-                ops = self._read(solver)
-                self.findings.offer(self.task, ops, draft=bool(self.timing))
+            if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
+                with self.effort.overdraft():
+                    ops = self._read(solver)
+                    self.findings.offer(self.task, ops, draft=bool(self.timing))
             if status != cp_model.OPTIMAL:
-                raise Exhausted
-            self.effort.used += MILLISECOND + int(solver.deterministic_time * self._second)
+                if not scouting:
+                    raise Exhausted
+                if status == cp_model.FEASIBLE:
+                    model.add(level >= math.floor(solver.best_objective_bound))
+                    _start_from(model, solver)
+                scouting = False
+                continue
             kept = set(ops)
             if not self.task.route.rewards_padding or kept == set(self._ops(solver)):
                 return solver
@@ -170,7 +179,7 @@ class Selection:
         solver.parameters.max_deterministic_time = work / self._second
         if (seconds := self.effort.seconds_left) is not None:
             solver.parameters.max_time_in_seconds = seconds
-        settings = self.timing.parameters if self.timing else _SETTINGS
+        settings = self.timing.settings if self.timing else _SETTINGS
         if self.task.route.rewards_padding and not self.timing:
             settings = {**settings, "cp_model_presolve": True}
         for name, value in settings.items():
@@ -187,6 +196,12 @@ class Selection:
         if self.task.route.rewards_padding and len(core := self.relaxation.minimal(ops)) < len(ops):
             return core
         return self.timing.read(solver)
+
+
+def _start_from(model: cp_model.CpModel, solver: cp_model.CpSolver) -> None:
+    model.clear_hints()  # type: ignore[no-untyped-call]
+    for index, value in enumerate(solver.response_proto.solution):
+        model.add_hint(model.get_int_var_from_proto_index(index), value)
 
 
 def _on_cycles(task: Task) -> set[int]:

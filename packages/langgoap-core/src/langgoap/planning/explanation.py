@@ -167,7 +167,7 @@ class _Case:
         else:
             yield "No plan can hold it."
             for cause in list(case.why_none())[1:]:
-                yield cause.replace(f"the output {_THROUGH!r}", "it")
+                yield cause.replace(f"The goal needs the output {_THROUGH!r} from", "It takes")
 
     def why_none(self) -> Iterator[str]:
         yield "There is no plan."
@@ -219,7 +219,7 @@ class _Case:
         )
 
     def _tight_bounds(self, hard: list[ConstraintSpec]) -> Iterator[str]:
-        """Each bound that would let a plan through if it alone gave way; or else each on its own."""
+        """Each bound that would let a plan through if it alone gave way; or each on its own."""
         for together in (True, False):
             misses = [
                 miss
@@ -250,5 +250,6 @@ class _Case:
                 within = " within the other bounds" if others else ""
                 unit = " seconds" if bound.key == MAKESPAN else ""
                 proven = "" if found.optimal else ", as far as was found"
-                return f"No plan meets {describe(bound)}{within}: {words} {nearest:.12g}{unit}{proven}."
+                amount = f"{nearest:.15g}{unit}{proven}"
+                return f"No plan meets {describe(bound)}{within}: {words} {amount}."
         return None

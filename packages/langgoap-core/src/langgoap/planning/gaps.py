@@ -71,7 +71,7 @@ def _makers(problem: Problem, index: Index, need: Need) -> list[ActionSpec]:
     if value is _DATA:
         found = [*problem.catalog.producers.get(key, ()), *index.writers.get(key, ())]
     else:
-        found = index.giving(key, value)
+        found = list(index.giving(key, value))
     return sorted(found, key=lambda action: action.name)
 
 

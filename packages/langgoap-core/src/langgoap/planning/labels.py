@@ -5,7 +5,7 @@ other beats. Labels leave the queue in order of price, so a plan comes before an
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from heapq import heappop, heappush
 from itertools import count
@@ -13,12 +13,13 @@ from operator import add, le
 from typing import NamedTuple
 
 from langgoap.model.limits import MAX_PLAN_STEPS
-from langgoap.planning import patterns
 from langgoap.planning.effort import Exhausted
 from langgoap.planning.findings import Findings
+from langgoap.planning.patterns import Patterns, distance
+from langgoap.planning.prices import STEPS
 from langgoap.planning.relaxation import Relaxation
 from langgoap.planning.replay import Replay
-from langgoap.planning.search import Trail, ops_of
+from langgoap.planning.search import Trail, length_of, ops_of
 from langgoap.planning.space import Space, unpack
 from langgoap.planning.stubborn import Stubborn
 from langgoap.scheduling.project import Project
@@ -42,13 +43,12 @@ class _Mark(NamedTuple):
 class Labels:
     """Offers each plan that might be the best to `findings`. If `run` returns, that is a proof."""
 
-    def __init__(
-        self, space: Space, findings: Findings, shapes: Sequence[patterns.Projection] = ()
-    ) -> None:
+    def __init__(self, space: Space, findings: Findings, patterns: Patterns | None = None) -> None:
         self.space, self.findings, self.task = space, findings, space.task
         self.prices = prices = space.task.prices
         self._rows = list(zip(*prices.columns, strict=True))
-        self._guides = [self._guide(it, shapes) for it in (self.task.price, *prices.columns)]
+        self._guides = [self._guide(it, patterns) for it in (self.task.price, *prices.columns[1:])]
+        self._cost_guide = self._guide(prices.columns[0], patterns) if prices.ranking else None
         self._ahead = cache(self._look_ahead)
         self._wanted = [column for column, sign in prices.ranking if sign < 0]
         self._wanted += [bound.column for bound in prices.bounds if bound.least]
@@ -61,20 +61,18 @@ class Labels:
             for op, shape in enumerate(zip(space.pre, space.keep, space.add, strict=True))
         ]
 
-    def _guide(
-        self, amounts: list[int], shapes: Sequence[patterns.Projection]
-    ) -> Callable[[int], float]:
+    def _guide(self, amounts: list[int], patterns: Patterns | None) -> Callable[[int], float]:
         """The stronger of two lower bounds on how much of `amounts` a state still needs."""
         relaxation = Relaxation(self.task.repriced(amounts), self.space.effort)
-        tables = patterns.share_out(shapes, amounts)
+        tables = patterns.tables(amounts, [self.space.start]) if patterns else []
 
         def by_landmarks(state: int) -> float:
             estimate = relaxation.estimate(self.space.atoms(state))
             return estimate.bound if estimate else math.inf
 
         def by_tables(state: int) -> float:
-            self.space.effort.spend(1 + len(tables) // 12)
-            return patterns.distance(tables, state)
+            self.space.effort.spend(1 + sum(map(len, tables)) // 12)
+            return distance(tables, state)
 
         start = self.space.start
         if not any(amounts) or (tables and by_tables(start) >= by_landmarks(start)):
@@ -82,8 +80,12 @@ class Labels:
         return by_landmarks
 
     def _look_ahead(self, state: int) -> list[float] | None:
+        """The least price still to pay, and the least of each column; `None` at a dead end."""
         ahead = [guide(state) for guide in self._guides]
-        return None if math.inf in ahead else ahead
+        if math.inf in ahead:
+            return None
+        ahead.insert(1, self._cost_guide(state) if self._cost_guide else ahead[0] // STEPS)
+        return ahead
 
     def _hopeless(self, least: list[float]) -> bool:
         """Whether plans that use at least this much of each column can be passed over."""
@@ -166,8 +168,7 @@ class Labels:
             if state & space.goal == space.goal:
                 self._finish(mark, trail, finished)
                 continue
-            length = trail[2] if trail else 0
-            if length > 2 * MAX_PLAN_STEPS:
+            if (length := length_of(trail)) > 2 * MAX_PLAN_STEPS:
                 raise Exhausted
             ops = unpack(ops_in(state))
             space.effort.spend(len(ops) * (space.weight + len(used)))
@@ -181,7 +182,7 @@ class Labels:
                     heappush(queue, (max(bound, paid), next(turn), *label))
 
     def _finish(self, mark: _Mark, trail: Trail, finished: list[_Mark]) -> None:
-        self.space.effort.spend(50 + len(finished) // 4 + 10 * (trail[2] if trail else 0))
+        self.space.effort.spend(50 + len(finished) // 4 + 10 * length_of(trail))
         if not any(self._pads(mark, core) for core in finished):
             finished.append(mark)
             plan = self.findings.offer(self.task, ops_of(trail))

@@ -6,23 +6,31 @@ rest to the next, so the distances add up (saturated cost partitioning; Seipp an
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from heapq import heappop, heappush
+from operator import ge
 
 from langgoap.planning.space import Space, unpack
 
-Tables = list[tuple[int, dict[int, float]]]
+Sum = list[tuple[int, dict[int, float]]]
 """For each pattern, its bits, and the distance to the goal for each value of them."""
 
-_MOST_STATES = 3_000
+Tables = list[Sum]
 
 
 def distance(tables: Tables, state: int) -> float:
     """No plan from `state` has a lower price. It is infinite if there is none."""
-    return sum([table[state & bits] for bits, table in tables])
+    most: float = 0
+    for terms in tables:
+        far: float = 0
+        for bits, table in terms:
+            far += table[state & bits]
+        if far > most:
+            most = far
+    return most
 
 
-class Projection:
+class _Projection:
     """The reachable states of one pattern. Ops that look alike through it form a group."""
 
     def __init__(self, space: Space, bits: int, ops: Sequence[int]) -> None:
@@ -36,23 +44,24 @@ class Projection:
         for group, (needs, kept, added) in enumerate(groups):
             by_need.setdefault(needs, []).append((group, kept, added))
         self.states = [space.start & bits]
-        numbers = {self.states[0]: 0}
         self.incoming: list[list[tuple[int, int]]] = [[]]
+        numbers = {self.states[0]: 0}
         for source, state in enumerate(self.states):
-            for needs in [needs for needs in by_need if state & needs == needs]:
-                for group, kept, added in by_need[needs]:
-                    if (target := numbers.get(after := state & kept | added)) is None:
-                        target = numbers[after] = len(numbers)
-                        self.states.append(after)
-                        self.incoming.append([])
-                    self.incoming[target].append((source, group))
-        self._work = 10 + (len(ops) + len(numbers) + sum(map(len, self.incoming))) // 3
-        space.effort.spend(2 * self._work + len(numbers) * len(by_need) // 20)
+            moves = [it for needs in by_need if state & needs == needs for it in by_need[needs]]
+            space.effort.spend(space.weight + len(by_need) // 20 + len(moves))
+            for group, kept, added in moves:
+                if (target := numbers.get(after := state & kept | added)) is None:
+                    target = numbers[after] = len(numbers)
+                    self.states.append(after)
+                    self.incoming.append([])
+                self.incoming[target].append((source, group))
+        self._work = 10 + len(ops) // 4 + len(numbers) + sum(map(len, self.incoming)) // 6
 
-    def distances(self, price: Sequence[float]) -> list[float]:
+    def solve(self, price: Sequence[float]) -> tuple[list[float], dict[int, tuple[int, int]]]:
+        """Each state's distance to the goal, and the group and the state that come next."""
         self.space.effort.spend(self._work)
         cheapest = [min(map(price.__getitem__, group)) for group in self.groups]
-        goal = self.space.goal & self.bits
+        goal, onward = self.space.goal & self.bits, {}
         found = [0 if state & goal == goal else math.inf for state in self.states]
         queue = [(far, target) for target, far in enumerate(found) if not far]
         while queue:
@@ -60,67 +69,99 @@ class Projection:
             if far == found[target]:
                 for source, group in self.incoming[target]:
                     if (further := far + cheapest[group]) < found[source]:
-                        found[source] = further
+                        found[source], onward[source] = further, (group, target)
                         heappush(queue, (further, source))
-        return found
+        return found, onward
 
-    def needs(self, distances: Sequence[float]) -> list[float]:
-        """For each group, the least price that keeps these distances."""
-        needed: list[float] = [0] * len(self.groups)
+    def needs(self, distances: Sequence[float]) -> dict[int, float]:
+        """For each group, the least price that keeps these distances. It may be below zero."""
+        self.space.effort.spend(self._work // 2)
+        needed: dict[int, float] = {}
         for far, edges in zip(distances, self.incoming, strict=True):
             if far != math.inf:
                 for source, group in edges:
-                    if (gain := distances[source] - far) > needed[group]:
+                    gain = distances[source] - far
+                    if group not in needed or gain > needed[group]:
                         needed[group] = gain
         return needed
 
-
-def projections(space: Space) -> Iterator[Projection]:
-    """Patterns from small to large: a goal variable, and those that its writers tie it to."""
-    task = space.task
-    writers: dict[int, list[int]] = {variable: [] for variable in space.bits_of}
-    tied = dict.fromkeys(space.bits_of, 0)
-    for op, sets in enumerate(task.sets):
-        needs = 0
-        for atom in task.pre[op]:
-            needs |= 1 << task.variable[atom]
-        for variable in sets:
-            writers[variable].append(op)
-            tied[variable] |= needs
-    patterns = list(dict.fromkeys(1 << task.variable[atom] for atom in task.goal))
-    seen = set(patterns)
-    for pattern in patterns:
-        variables, bits, near = unpack(pattern), 0, 0
-        for variable in variables:
-            bits, near = bits | space.bits_of[variable], near | tied[variable]
-        if math.prod(space.bits_of[it].bit_count() + 1 for it in variables) > _MOST_STATES:
-            continue
-        yield Projection(space, bits, list(set().union(*[writers[it] for it in variables])))
-        larger = [it for variable in unpack(near) if (it := pattern | 1 << variable) not in seen]
-        space.effort.spend(len(larger) * space.weight)
-        seen.update(larger)
-        patterns += larger
+    def oversights(self) -> list[int]:
+        """The atoms that are lacking when this pattern's own best plan is tried in the task."""
+        space, price = self.space, self.space.task.price
+        state, here, lacking, onward = space.start, 0, 0, self.solve(price)[1]
+        while here in onward:
+            group, here = onward[here]
+            fits = [
+                (price[op], (space.pre[op] & ~state).bit_count(), op) for op in self.groups[group]
+            ]
+            op = min(fits)[2]
+            lacking |= space.pre[op] & ~state
+            state = state & space.keep[op] | space.add[op]
+        return unpack(lacking)
 
 
-def share_out(patterns: Sequence[Projection], price: Sequence[float]) -> Tables:
-    """Tables for these patterns. The earlier ones get the first claim on each price."""
-    left, tables = list(price), []
-    for pattern in patterns:
-        distances = pattern.distances(left)
-        if any(distances):
-            tables.append((pattern.bits, dict(zip(pattern.states, distances, strict=True))))
-            for group, needed in zip(pattern.groups, pattern.needs(distances), strict=True):
-                if needed:
-                    for op in group:
-                        left[op] -= needed
-    return tables
+class Patterns:
+    """A collection of patterns, built from the small to the large, for a task with no dynamic op.
 
+    Each begins as one goal variable, and grows by a variable that its own best plan overlooks.
+    """
 
-def some(space: Space, work: int) -> list[Projection]:
-    """The patterns that this much work can build."""
-    until, found = space.effort.used + work, []
-    for pattern in projections(space):
-        found.append(pattern)
-        if space.effort.used > until:
-            break
-    return found
+    def __init__(self, space: Space) -> None:
+        self.space, task = space, space.task
+        self._built: list[_Projection] = []
+        self._writers: dict[int, list[int]] = {variable: [] for variable in space.bits_of}
+        for op, sets in enumerate(task.sets):
+            for variable in sets:
+                self._writers[variable].append(op)
+        self._seen = {frozenset([task.variable[atom]]) for atom in task.goal}
+        self._queue = sorted(map(self._entry, self._seen))
+
+    def _entry(self, pattern: frozenset[int]) -> tuple[int, list[int]]:
+        """A pattern's place in the queue: its most states, doubled for each variable."""
+        sizes = [2 * (self.space.bits_of[it].bit_count() + 1) for it in pattern]
+        return math.prod(sizes), sorted(pattern)
+
+    def grow(self, work: int) -> bool:
+        """Build the patterns that this much work allows. False if there were none."""
+        space, known = self.space, len(self._built)
+        until = space.effort.used + work
+        while self._queue and space.effort.used < until:
+            size, variables = self._queue[0]
+            if size >> len(variables) > work:
+                break
+            heappop(self._queue)
+            ops = sorted(set[int]().union(*[self._writers[it] for it in variables]))
+            self._built.append(_Projection(space, sum(space.bits_of[it] for it in variables), ops))
+            for atom in self._built[-1].oversights():
+                if (larger := frozenset([*variables, space.task.variable[atom]])) not in self._seen:
+                    self._seen.add(larger)
+                    heappush(self._queue, self._entry(larger))
+        return len(self._built) > known
+
+    def tables(self, price: Sequence[int], samples: Sequence[int]) -> Tables:
+        """Sums with the small patterns first, and with the large first. One is left out if it is
+        no higher for any of the sample states."""
+        order = sorted(self._built, key=lambda pattern: len(pattern.states))
+        both = [self._share_out(it, price) for it in (order, order[::-1])]
+        small, large = ([distance([it], state) for state in samples] for it in both)
+        if all(map(ge, small, large)):
+            return both[:1]
+        return both[1:] if all(map(ge, large, small)) else both
+
+    def _share_out(self, patterns: Sequence[_Projection], price: Sequence[float]) -> Sum:
+        """The earlier patterns get the first claim on each price."""
+        left, terms = list(price), Sum()
+        for pattern in patterns:
+            distances = pattern.solve(left)[0]
+            if not any(distances):
+                continue
+            for group, needed in pattern.needs(distances).items():
+                for op in pattern.groups[group] if needed else ():
+                    left[op] -= needed
+            # A table takes in those that it covers, which saves look-ups.
+            self.space.effort.spend(len(terms) // 4)
+            table = dict(zip(pattern.states, distances, strict=True))
+            for bits, covered in [it for it in terms if not it[0] & ~pattern.bits]:
+                table = {state: far + covered[state & bits] for state, far in table.items()}
+            terms = [*(it for it in terms if it[0] & ~pattern.bits), (pattern.bits, table)]
+        return terms

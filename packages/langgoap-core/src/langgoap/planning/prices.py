@@ -32,8 +32,9 @@ class Prices:
     Attributes:
         unit: How many of the whole numbers here make 1.
         measures: What each column but the first sums. Column 0 is cost, with forgone soft goals.
-        rows: For each op, what it adds to each column. A makespan is no sum, and gets 0.
+        columns: What each op adds to each sum. A makespan is no sum, and gets 0.
         bounds: The constraints.
+        caps: The column and the most of each hard bound on a sum.
         ranking: For each objective, its column and its sign, such that less is better.
         of_op: The price of each op.
     """
@@ -76,6 +77,11 @@ class Prices:
         for column, objective in enumerate(route.ranking.values(), 1 + len(route.bounds)):
             self.ranking.append((column, -1 if objective.direction is Maximize else 1))
         self.makespans = [i for i, it in enumerate(self.measures, 1) if it.key == MAKESPAN]
+        self.caps = [
+            (column, most)
+            for column, _, most, weight in self.bounds
+            if most is not None and not weight and column not in self.makespans
+        ]
 
         self._levels = [column for column, _ in self.ranking] if route.additive else []
         if self._levels:

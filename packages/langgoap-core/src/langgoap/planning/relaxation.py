@@ -91,6 +91,10 @@ class Relaxation:
             else:
                 for op in ops:
                     slack[op] += share
+        for op in self._unavoidable(atoms):
+            if share := slack[op]:
+                landmarks.append((share, {op}))
+                slack[op] = 0
         depth, supporter, unmet = self.explore(atoms, slack)
         deepest = max(map(depth.__getitem__, self.task.goal), default=0)
         if deepest == math.inf:
@@ -100,6 +104,18 @@ class Relaxation:
             landmarks += self._ascend(slack, depth, supporter, unmet)
         bound = sum([share for share, _ in landmarks])
         return Estimate(bound, landmarks, slack, self.backchain(supporter))
+
+    def _unavoidable(self, atoms: Iterable[int]) -> Iterator[int]:
+        """The ops that are the only way to the goal, or to the needs of another such op."""
+        achievers, pre = self.task.achievers, self.task.pre
+        seen, ops, wanted = set(atoms), set(), list(self.task.goal)
+        for atom in wanted:
+            if atom not in seen and len(achievers[atom]) == 1:
+                seen.add(atom)
+                if (op := achievers[atom][0]) not in ops:
+                    ops.add(op)
+                    wanted += pre[op]
+                    yield op
 
     def _ascend(
         self, slack: list[int], depth: list[float], free: dict[int, int], dead: list[int]

@@ -6,8 +6,7 @@ Guarantee: a plan stays valid, and gets no dearer, when all other actions are ta
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from operator import attrgetter
-from typing import Any
+from operator import attrgetter, length_hint
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
@@ -47,16 +46,18 @@ class Index:
                 self._by_value[key] = found
         return found
 
-    def giving(self, key: str, value: object) -> list[ActionSpec]:
+    def giving(self, key: str, value: object) -> Sequence[ActionSpec]:
         """The actions that may make one fact true."""
         setters = self.setters(key)
-        return [*setters.get(value, ()), *setters.get(_COMPUTED, ())]
+        if _COMPUTED in setters:
+            return [*setters.get(value, ()), *setters[_COMPUTED]]
+        return setters.get(value, ())
 
     @cached_property
     def _by_first_need(self) -> Mapping[str | None, Sequence[ActionSpec]] | None:
         """`None` unless actions have many effects each, which makes `writers` slow and crowded."""
-        sample = self.actions[:: len(self.actions) // 32 + 1]
-        if sum(len(it.fact_keys_set) for it in sample) <= 5 * len(sample):
+        effects = sum(map(length_hint, map(attrgetter("effects"), self.actions)))
+        if effects <= 5 * len(self.actions):
             return None
         found = defaultdict(list)
         for action in self.actions:
@@ -85,6 +86,46 @@ class Index:
         return Index(reached)
 
 
+class _Gatherer:
+    """Collects, in `found`, the actions that lead to whatever it is asked for."""
+
+    def __init__(
+        self, start: State, catalog: Catalog, index: Index, usable: Callable[[ActionSpec], bool]
+    ) -> None:
+        self.start, self.catalog, self.index, self.usable = start, catalog, index, usable
+        self.found: list[ActionSpec] = []
+        self._names: set[str] = set()
+        self._needs: set[object] = set()
+
+    def gather(self, conditions: State, outputs: Iterable[str], also: Iterable[ActionSpec]) -> None:
+        names, queue = self._names, [*also, *self.makers(conditions, outputs)]
+        for action in queue:
+            if action.name not in names:
+                names.add(action.name)
+                if self.usable(action):
+                    self.found.append(action)
+                    inputs = self.catalog.dependencies_of(action) if action.inputs else ()
+                    queue += self.makers(action.preconditions, inputs)
+
+    def makers(self, conditions: State, data: Iterable[str]) -> list[ActionSpec]:
+        start, index, seen = self.start, self.index, self._needs
+        makers: list[ActionSpec] = []
+        for fact in conditions.items():
+            if fact not in seen:
+                seen.add(fact)
+                key, value = fact
+                # A fact needs no maker if it is true and nothing can make it false.
+                if not (
+                    key in start and index.setters(key).keys() <= {value} and holds(start, *fact)
+                ):
+                    makers += index.giving(key, value)
+        for key in data:
+            if key not in start and key not in seen:
+                seen.add(key)
+                makers += (*self.catalog.producers.get(key, ()), *index.writers.get(key, ()))
+        return makers
+
+
 def relevant(
     start: State,
     route: Route,
@@ -94,37 +135,32 @@ def relevant(
     watched: Collection[str] = (),
 ) -> list[ActionSpec]:
     """The usable actions that lead to the route's goals or set a `watched` key, in name order."""
-    found: dict[str, ActionSpec] = {}
-    wanted: list[Iterable[tuple[str, Any]]] = []
-    seen: set[object] = set()
-    outputs: list[str] = []
-
-    def take(actions: Iterable[ActionSpec]) -> None:
-        for action in actions:
-            if action.name not in found and usable(action):
-                found[action.name] = action
-                wanted.append(action.preconditions.items())
-                if action.inputs:
-                    outputs.extend(catalog.dependencies_of(action))
-
+    gatherer = _Gatherer(start, catalog, index, usable)
     for part in route.parts:
-        wanted.append(part.conditions.items())
-        outputs += part.outputs
-    wanted += [soft.conditions.items() for soft in route.soft_goals]
+        gatherer.gather(part.conditions, part.outputs, ())
+    for soft in route.soft_goals:
+        gatherer.gather(soft.conditions, (), ())
     for key in watched:
-        take(index.writers.get(key, ()))
-    while wanted or outputs:
-        if not wanted:
-            if (key := outputs.pop()) not in start and key not in seen:
-                seen.add(key)
-                take((*catalog.producers.get(key, ()), *index.writers.get(key, ())))
-            continue
-        for fact in wanted.pop():
-            if fact not in seen:
-                seen.add(fact)
-                key, value = fact
-                setters = index.setters(key)
-                if len(setters) == 1 and value in setters and holds(start, key, value):
-                    continue  # It is true, and nothing can make it false.
-                take(index.giving(key, value))
-    return sorted(found.values(), key=attrgetter("name"))
+        gatherer.gather({}, (), index.writers.get(key, ()))
+    return sorted(gatherer.found, key=attrgetter("name"))
+
+
+def held_back(route: Route, catalog: Catalog) -> Mapping[str, int]:
+    """The actions that must wait their turn in a series, each with how many parts come first.
+
+    An action that gives what a part asks for waits, unless it also leads to an earlier part.
+    """
+    if route.held_back is None:
+        index, route.held_back = catalog.derived(Index), {}
+        givers = {
+            action.name
+            for part in route.parts[1:]
+            for action in _Gatherer({}, catalog, index, bool).makers(part.conditions, part.outputs)
+        }
+        gatherer = _Gatherer({}, catalog, index, bool)
+        for stage, part in enumerate(route.parts if givers else ()):
+            known = len(gatherer.found)
+            gatherer.gather(part.conditions, part.outputs, ())
+            names = [action.name for action in gatherer.found[known:]]
+            route.held_back |= {name: stage for name in names if stage and name in givers}
+    return route.held_back

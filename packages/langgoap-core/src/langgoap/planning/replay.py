@@ -12,7 +12,7 @@ from langgoap.model.goal import Goal, GoalSpec
 from langgoap.model.limits import MAX_PLAN_STEPS
 from langgoap.model.plan import CSPMetadata, Plan, PlanMetadata
 from langgoap.model.score import BendableScore, HardSoftScore, Score, SimpleScore
-from langgoap.model.values import State, exact, total, unmet
+from langgoap.model.values import State, exact, holds, total, unmet
 from langgoap.planning.callables import PENDING, evaluate
 from langgoap.planning.effort import Effort
 from langgoap.planning.relevance import held_back
@@ -45,10 +45,10 @@ class Replay:
             if len(route.parts) > 1:
                 self._pass_parts(position)
             self._misstep = self._misstep or self._blocked(action)
-            if self._misstep and (callable(action.cost) or callable(action.effects)):
-                self.costs.append(0.0)  # A callable may count on its preconditions.
-                continue
-            cost, effects = evaluate(action, view)
+            cost, effects = action.cost, action.effects
+            if callable(cost) or callable(effects):
+                # A callable may count on its preconditions.
+                cost, effects = (0.0, {}) if self._misstep else evaluate(action, view)
             self.costs.append(cost)
             self.state.update(effects)
             self.written.update(catalog.outputs_of(action))
@@ -66,9 +66,9 @@ class Replay:
         return unmet(self.state, part.conditions) + self._absent(part.outputs)
 
     def _blocked(self, action: ActionSpec) -> str | None:
-        for key in unmet(self.state, action.preconditions):
-            wanted = action.preconditions[key]
-            return f"{action.name!r} needs {key} = {wanted!r}, which does not hold by then."
+        for key, wanted in action.preconditions.items():
+            if not holds(self.state, key, wanted):
+                return f"{action.name!r} needs {key} = {wanted!r}, which does not hold by then."
         for key in self._absent(self.catalog.dependencies_of(action)) if action.inputs else ():
             return f"{action.name!r} needs the input {key!r}, which no earlier step writes."
         if self._held and (stage := self._held.get(action.name, 0)) > len(self.barriers):

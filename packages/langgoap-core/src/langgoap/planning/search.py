@@ -5,20 +5,26 @@ Each is a generator that yields after a little work, so that several can take tu
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from heapq import heappop, heappush
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from langgoap.model.limits import MAX_PLAN_STEPS
-from langgoap.planning import patterns
 from langgoap.planning.effort import MILLISECOND, Exhausted
+from langgoap.planning.patterns import Patterns, Tables, distance
 from langgoap.planning.relaxation import Estimate, Relaxation
 from langgoap.planning.space import Space, unpack
 from langgoap.planning.stubborn import Stubborn
 
+_PATIENCE = 150 * MILLISECOND
+
 Trail = tuple[Any, int, int] | None
 """The path so far, its last op, and its length."""
+
+
+def length_of(path: Trail) -> int:
+    return path[2] if path else 0
 
 
 def ops_of(path: Trail) -> list[int]:
@@ -35,6 +41,7 @@ class Race:
     def __init__(self, space: Space, on_plan: Callable[[list[int]], object]) -> None:
         self.space, self.task, self.effort = space, space.task, space.effort
         self.stubborn, self.relaxation = Stubborn(space), Relaxation(space.task, space.effort)
+        self.harmless = space.task.harmless()
         self.plan: list[int] | None = None
         self.upper: float = math.inf
         self.lower: float = 0
@@ -50,8 +57,44 @@ class Race:
             self._on_plan(ops)
 
 
-def by_landmarks(race: Race, root: Estimate, *, greedy: bool = False) -> Iterator[float]:
-    """A* on the relaxation; or, if `greedy`, a search for any plan.
+def run(race: Race, root: Estimate) -> list[int] | None:
+    """The plan of least price. Which search is quickest can't be told, so they take turns."""
+    effort, task = race.effort, race.task
+    hunt = _hunt(race, root)
+    # Each search: when its turn is due, a tie-break, and how much each unit of its work delays it.
+    # Unproven plans are sought first under a clock, and otherwise once the task proves hard.
+    turns = [(-_PATIENCE, 0, 2, hunt) if effort.deadline else (_PATIENCE, 0, 6, hunt)]
+    turns.append((0, 1, 3, by_landmarks(race, root)))
+    if not (task.monotone or task.dynamic):
+        # Landmarks get a head start, unless the task is so small that blind search will do.
+        turns.append(((6 if len(task.pre) > 16 else -1) * MILLISECOND, 2, 1, by_patterns(race)))
+    turns.sort()
+    while True:
+        (due, number, delay, search), before = heappop(turns), effort.used
+        if (bound := next(search, None)) is None:
+            return race.plan
+        work = effort.used - before
+        if search is not hunt:
+            race.lower = max(race.lower, bound)
+        elif race.plan is None:
+            work //= delay
+        else:
+            due = max(due, 0)
+        heappush(turns, (due + work * delay, number, delay, search))
+
+
+def _hunt(race: Race, root: Estimate) -> Iterator[float]:
+    """Any plan, and then better ones, by trusting the estimates less and less."""
+    for haste in (10**99, 300, 200, 150, 125, 110):
+        yield from by_landmarks(race, root, haste)
+        if race.plan is None:
+            return  # It has seen every state.
+    yield from by_landmarks(race, root)
+
+
+def by_landmarks(race: Race, root: Estimate, haste: int = 100) -> Iterator[float]:
+    """A* on the relaxation, with estimates counted at `haste` percent. Above 100, it ends at the
+    first plan that beats the race's.
 
     A state waits under the landmarks of its parent, and gets its own estimate only at its turn.
     Each estimate's guess is also followed as far as it goes, which often ends the search.
@@ -59,87 +102,96 @@ def by_landmarks(race: Race, root: Estimate, *, greedy: bool = False) -> Iterato
     space, price = race.space, race.task.price
     cheapest: dict[int, int] = {}
     queue: list[tuple[int, int, int, int, int, Trail, Estimate, list[int]]] = []
-    turn = count(0, -1)
+    turn, hasty = count(0, -1), haste > 100
 
-    def push(
-        spent: int, left: int, state: int, path: Trail, known: Estimate, done: list[int]
-    ) -> None:
-        cheapest[state] = spent
-        first, second = (left, spent) if greedy else (spent + left, left)
-        heappush(queue, (first, second, next(turn), spent, state, path, known, done))
+    def push(spent: int, state: int, path: Trail, known: Estimate, done: list[int]) -> None:
+        """Queue a state that the ops `done` led to from the one with the estimate `known`."""
+        cheapest[state], left = spent, known.bound
+        for op in done:
+            left -= min(left, price[op] - known.slack[op])
+        if spent + left < race.upper:
+            key = spent + left * haste // 100
+            heappush(queue, (key, left, next(turn), spent, state, path, known, done))
 
-    push(0, root.bound, space.start, None, root, [])
-    while queue and (race.plan is None if greedy else queue[0][0] < race.upper):
+    def follow(ops: Iterable[int], spent: int, state: int, path: Trail, known: Estimate) -> bool:
+        """Take each of `ops` that can run, and queue the outcome. False if none could."""
+        done = []
+        for op in ops:
+            if state & space.pre[op] == space.pre[op]:
+                after, paid = space.step(state, op)
+                if space.gains(state, after):
+                    state, spent, path = after, spent + paid, (path, op, length_of(path) + 1)
+                    done.append(op)
+        if spent < cheapest.get(state, math.inf):
+            push(spent, state, path, known, done)
+        return bool(done)
+
+    push(0, space.start, None, root, [])
+    while queue and (hasty or queue[0][0] < race.upper):
         first, _, _, spent, state, path, known, done = heappop(queue)
         if spent > cheapest[state]:
             continue
         if state & space.goal == space.goal:
             plan = ops_of(path)
-            race.offer(space.without_detours(plan) if greedy else plan)
-            continue
-        length = path[2] if path else 0
-        if length > 2 * MAX_PLAN_STEPS:
+            return race.offer(space.without_detours(plan) if hasty else plan)
+        if (length := length_of(path)) > 2 * MAX_PLAN_STEPS:
             raise Exhausted
         if done:
             if (estimate := race.relaxation.estimate(space.atoms(state), known, done)) is None:
                 continue
             known = estimate
-            if not greedy and spent + known.bound > first:
-                push(spent, known.bound, state, path, known, [])
+            if not hasty and spent + known.bound > first:
+                push(spent, state, path, known, [])
                 yield first
                 continue
-        ops = unpack(race.stubborn.ops(state))
-        race.effort.spend(10 + (len(ops) + len(known.guess)) * space.weight)
-        for op in ops:
-            after, paid = space.step(state, op)
-            if spent + paid < cheapest.get(after, math.inf) and space.gains(state, after):
-                left = known.bound - price[op] + known.slack[op]
-                push(spent + paid, left, after, (path, op, length + 1), known, [op])
-
-        done, left = [], known.bound
-        for op in known.guess:
-            if state & space.pre[op] == space.pre[op] and op not in race.task.dynamic:
-                state, spent = state & space.keep[op] | space.add[op], spent + price[op]
-                left -= price[op] - known.slack[op]
-                done.append(op)
-                path = (path, op, length + len(done))
-        if spent < cheapest.get(state, math.inf):
-            push(spent, max(left, 0), state, path, known, done)
-        yield 0 if greedy else first
+        race.effort.spend(10 + len(known.guess) * space.weight // 2 + len(known.landmarks) // 4)
+        # A step that every plan holds, and that harms nothing, may as well be taken now.
+        sure = {min(ops) for _, ops in known.landmarks if len(ops) == 1} & race.harmless
+        if not (sure and follow(filter(sure.__contains__, known.guess), spent, state, path, known)):
+            ops = unpack(race.stubborn.ops(state))
+            race.effort.spend(len(ops) * space.weight)
+            for op in ops:
+                after, paid = space.step(state, op)
+                if spent + paid < cheapest.get(after, math.inf) and space.gains(state, after):
+                    push(spent + paid, after, (path, op, length + 1), known, [op])
+            follow(known.guess, spent, state, path, known)
+        yield first
 
 
 def by_patterns(race: Race) -> Iterator[float]:
-    """A* on pattern tables. It starts blind, and starts again with more patterns when it is slow."""
-    space, effort = race.space, race.effort
-    source, chosen = patterns.projections(space), list[patterns.Projection]()
-    allowance = MILLISECOND // 2
-    tables: patterns.Tables = []
+    """A* on pattern tables. It starts blind, and again with more patterns whenever it is slow."""
+    space, allowance = race.space, MILLISECOND // 2
+    tables: Tables = []
+    patterns = None
     while True:
-        searched = 0
-        for bound, work in _sweep(race, tables):
+        reached, searched = {space.start: (0, 0, 0)}, 0
+        for bound, work in _sweep(race, tables, reached):
             yield bound
-            searched += work
-            if searched > allowance:
-                break
+            if (searched := searched + work) > allowance:
+                allowance *= 4
+                patterns = patterns or Patterns(space)
+                if patterns.grow(allowance):
+                    break
         else:
             return
-        allowance *= 4
-        until = effort.used + allowance // 3
-        while effort.used < until and (pattern := next(source, None)):
-            chosen.append(pattern)
-        tables = patterns.share_out(chosen[::-1], race.task.price)
+        samples = list(islice(reached, 0, None, len(reached) // 20 + 1))
+        tables = patterns.tables(race.task.price, samples)
 
 
-def _sweep(race: Race, tables: patterns.Tables) -> Iterator[tuple[float, int]]:
-    """A* with its open states in buckets. This loop is the hot one, so it calls little."""
+def _sweep(
+    race: Race, tables: Tables, reached: dict[int, tuple[Any, int, int]]
+) -> Iterator[tuple[float, int]]:
+    """A* with its open states in buckets. This loop is the hot one, so it calls little.
+
+    `reached` has, for each state, the price of the way to it, the state before, and the op between.
+    """
     space, ops_in = race.space, race.stubborn.ops
     goal, effort = space.goal, race.effort
     steps = list(zip(count(), space.keep, space.add, race.task.price))
     steps_in: dict[int, list[tuple[int, int, int, int]]] = {}
-    reached: dict[int, tuple[int, int, int]] = {space.start: (0, 0, 0)}
-    left = patterns.distance(tables, space.start)
+    left = distance(tables, space.start)
     keys, buckets = [(left, left)], {(left, left): [space.start]}
-    per_state = space.weight + len(tables) // 12
+    per_state = space.weight + sum(map(len, tables)) // 12
     while keys and keys[0][0] < race.upper:
         bound, left = key = keys[0]
         bucket, spent, work, known = buckets[key], bound - left, 0, len(reached)
@@ -161,7 +213,7 @@ def _sweep(race: Race, tables: patterns.Tables) -> Iterator[tuple[float, int]]:
                 after, paid = state & keep | add, spent + price
                 if (old := reached.get(after)) is None or paid < old[0]:
                     reached[after] = (paid, state, op)
-                    far = sum([table[after & bits] for bits, table in tables]) if tables else 0
+                    far = distance(tables, after)
                     if (waiting := buckets.get(later := (paid + far, far))) is None:
                         buckets[later] = [after]
                         heappush(keys, later)

@@ -7,17 +7,15 @@ from typing import Literal
 from langgoap.planning.callables import Unwatched
 from langgoap.planning.effort import MILLISECOND, Exhausted
 from langgoap.planning.findings import Findings
+from langgoap.planning.guesses import Guesses, prohibitive
 from langgoap.planning.labels import Labels
 from langgoap.planning.makespan_slots import Slots
 from langgoap.planning.patterns import Patterns
-from langgoap.planning.prices import STEPS
 from langgoap.planning.problem import Problem
 from langgoap.planning.relaxation import Estimate, Relaxation
-from langgoap.planning.replay import Replay
 from langgoap.planning.search import Race, run
 from langgoap.planning.space import Space
 from langgoap.planning.task import Task
-from langgoap.scheduling.project import in_ticks
 
 Engine = Literal["search", "cpsat"]
 """`"search"` never uses CP-SAT. `"cpsat"` tries it before any search, where it applies."""
@@ -49,73 +47,25 @@ class _Solver:
     def __init__(self, problem: Problem, findings: Findings, engine: Engine | None) -> None:
         self.problem, self.findings, self.engine = problem, findings, engine
         self.effort, self.route = findings.effort, problem.route
+        self.guesses = Guesses(findings)
         self.spare: tuple[Task, list[int]] | None = None
 
     def run(self) -> None:
-        task = self.problem.compile()
+        task, guesses = self.problem.compile(), self.guesses
         self.effort.used += 10 * len(task.pre)
         relaxation = Relaxation(task, self.effort)
-        if (root := relaxation.estimate(task.start)) is None or self._guess(relaxation, root):
+        if (root := relaxation.estimate(task.start)) is None or guesses.proves(relaxation, root):
             return
         if (pruned := self.problem.pruned(relaxation)) is not task:
             task, relaxation = pruned, Relaxation(pruned, self.effort)
-            if (root := relaxation.estimate(task.start)) is None or self._guess(relaxation, root):
+            if (root := relaxation.estimate(task.start)) is None or guesses.proves(
+                relaxation, root
+            ):
                 return
-        if (self.route.timed and self._hurry(relaxation)) or self._spare_caps(task, 0):
+        if (self.route.timed and guesses.hurry(relaxation)) or guesses.spare_caps(task):
             return
         if self.engine == "search" or not self._select(task, root):
             self._search(task, root)
-
-    def _settles(self, cheapest: Replay) -> bool:
-        """Whether no bound or objective tells against the plan of least price."""
-        if not self.route.additive or self.findings.front:
-            return False
-        return not cheapest.flaw and not cheapest.excesses(hard=False)
-
-    def _guess(self, relaxation: Relaxation, root: Estimate, *, own_price: bool = True) -> bool:
-        """Try the relaxation's own plan. Most tasks end here."""
-        task, ops = relaxation.task, root.guess
-        if own_price:
-            self.findings.raise_bound(task, root.bound)
-        if task.price_of(ops) > root.bound:
-            ops = relaxation.minimal(ops)
-        if not (task.monotone or task.is_plan(ops)):
-            return False
-        plan = self.findings.offer(task, ops, draft=self.route.timed)
-        return task.price_of(ops) // STEPS == root.bound // STEPS and self._settles(plan)
-
-    def _spare_caps(self, task: Task, work: int) -> bool:
-        """With no plan in hand, look for one that uses the least of what a hard cap counts. That
-        may also prove that the cap can't be met. `work` is what a search may take for each."""
-        for column, _, most, weight in task.prices.bounds:
-            if self.findings.plans or weight or most is None or column in task.prices.makespans:
-                continue
-            radix = max(task.price, default=0) * STEPS + 1
-            amounts = zip(task.prices.columns[column], task.price, strict=True)
-            frugal = task.repriced([amount * radix + price for amount, price in amounts])
-            relaxation = Relaxation(frugal, self.effort)
-            if (root := relaxation.estimate(task.start)) is None or root.bound // radix > most:
-                return True
-            self._guess(relaxation, root, own_price=False)
-            if work and not task.dynamic:
-                with self.effort.at_most(work):
-                    ops = self._race(Space(frugal, self.effort), root, own_price=False)
-                    if ops is None or frugal.price_of(ops) // radix > most:
-                        return True
-        return False
-
-    def _hurry(self, relaxation: Relaxation) -> bool:
-        """Try the quickest way to each fact. If even that is too slow, there is no plan."""
-        task = relaxation.task
-        tick, lengths = in_ticks(task.actions)
-        depth, supporter, _ = relaxation.explore(task.start, lengths)
-        least = tick * max([depth[atom] for atom in task.goal], default=0)
-        if least.total_seconds() > self.route.deadline:
-            return True
-        ops = relaxation.minimal(relaxation.backchain(supporter))
-        if task.monotone or task.is_plan(ops):
-            self.findings.offer(task, ops, draft=True)
-        return False
 
     def _select(self, task: Task, root: Estimate) -> bool:
         """Use CP-SAT, if it suits the task."""
@@ -126,8 +76,8 @@ class _Solver:
             route.rewards_padding or not (route.bounds or route.timed or self.engine)
         ):
             return False
-        if not self.engine and len(task.pre) <= _SMALL:
-            with self.effort.at_most((100 if len(task.pre) <= _SMALL // 3 else 8) * MILLISECOND):
+        if not self.engine and (patience := self._patience(task)):
+            with self.effort.at_most(patience * MILLISECOND):
                 self._search(task, root)
                 return True
         if not self.effort.allows_cpsat:
@@ -140,6 +90,15 @@ class _Solver:
             return Selection(task, self.findings, root).run()
         return False
 
+    def _patience(self, task: Task) -> int:
+        """The milliseconds' worth of search to try before CP-SAT."""
+        if len(task.pre) <= _SMALL // 3:
+            return 100
+        # Under a clock, a shorter budget would have searched. More time must not do worse.
+        if self.effort.deadline or not (task.monotone or self.route.timed):
+            return 30
+        return 8 if len(task.pre) <= _SMALL else 0
+
     def _search(self, task: Task, root: Estimate) -> None:
         space, findings = Space(task, self.effort), self.findings
         if self.route.additive and not (self.route.bounds or findings.front):
@@ -149,12 +108,14 @@ class _Solver:
         if not task.monotone:
             with self.effort.at_most(5_000 * MILLISECOND):
                 ops = self._race(space, root)
-                if ops is None or self._settles(findings.offer(task, ops)):
+                if ops is None or self.guesses.settles(findings.offer(task, ops)):
                     return
         with self.effort.at_most(20 * MILLISECOND):
             Labels(space, findings).run()
             return
-        if self._spare_caps(task, 1_000 * MILLISECOND):
+        # This will be slow, so first make sure of a good plan.
+        self.guesses.balance_caps(task, root)
+        if not task.dynamic and self._cap_is_too_low(task):
             return
         patterns = None
         if not (task.dynamic or task.monotone):
@@ -162,14 +123,27 @@ class _Solver:
             patterns.grow(50 * MILLISECOND)
         Labels(space, findings, patterns).run()
 
-    def _race(self, space: Space, root: Estimate, *, own_price: bool = True) -> list[int] | None:
+    def _cap_is_too_low(self, task: Task) -> bool:
+        """With no plan in hand, search for the one that uses the least of each hard cap."""
+        for column, most in task.prices.caps:
+            if not self.findings.plans:
+                with self.effort.at_most(1_000 * MILLISECOND):
+                    frugal = task.taxed(column, prohibitive(task))
+                    root = Relaxation(frugal, self.effort).estimate(task.start)
+                    ops = root and run(
+                        Race(Space(frugal, self.effort), partial(self._note, task)), root
+                    )
+                    if ops is None or sum(task.prices.columns[column][op] for op in ops) > most:
+                        return True
+        return False
+
+    def _race(self, space: Space, root: Estimate) -> list[int] | None:
         """The plan of least price."""
         race = Race(space, partial(self._note, space.task))
         try:
             return run(race, root)
         finally:
-            if own_price:
-                self.findings.raise_bound(space.task, int(min(race.lower, race.upper)))
+            self.findings.raise_bound(space.task, int(min(race.lower, race.upper)))
 
     def _note(self, task: Task, ops: list[int]) -> None:
         """Keep a plan that is not proven cheapest. It may hide padding, which must not pay."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from langgoap.model.values import State
 from langgoap.planning.callables import UNCHANGED, View, evaluate
-from langgoap.planning.effort import Effort
+from langgoap.planning.effort import MILLISECOND, Effort
 from langgoap.planning.task import OTHER, Task
 
 _FIELD = 32
@@ -48,7 +48,7 @@ class Space:
         self.task, self.effort = task, effort
         width = len(task.variable)
         self.weight = 3 + (width + _FIELD * len(task.watched)) // 400
-        effort.spend(len(task.pre) * (self.weight + width // 100))
+        effort.spend(len(task.pre) * (self.weight + width // 200))
         self.bits_of = dict.fromkeys(task.variable, 0)
         for atom, variable in enumerate(task.variable):
             self.bits_of[variable] |= 1 << atom
@@ -127,17 +127,23 @@ class Space:
         return bool(after & ~before) or before ^ after > self._atoms
 
     def without_detours(self, ops: list[int]) -> list[int]:
-        """A plan, less each step that can go together with the steps that then can't run."""
-        position, state = 0, self.start
-        while position < len(ops):
-            self.effort.spend(1 + (len(ops) - position) * self.weight // 8)
-            rest, after = [], state
-            for op in ops[position + 1 :]:
-                if after & self.pre[op] == self.pre[op]:
-                    rest.append(op)
-                    after = self.apply(after, op)[0]
-            if after & self.goal == self.goal:
-                ops, position, state = ops[:position] + rest, 0, self.start
-            else:
-                position, state = position + 1, self.apply(state, ops[position])[0]
+        """A plan, less each step that can go together with the steps that then can't run.
+
+        That takes time in the square of the length, so a very long plan is only partly checked.
+        """
+        with self.effort.at_most(300 * MILLISECOND):
+            length = 0
+            while len(ops) != length:
+                length, position, state = len(ops), 0, self.start
+                while position < len(ops):
+                    self.effort.spend(1 + (len(ops) - position) * self.weight // 12)
+                    rest, after = [], state
+                    for op in ops[position + 1 :]:
+                        if after & self.pre[op] == self.pre[op]:
+                            rest.append(op)
+                            after = self.apply(after, op)[0]
+                    if after & self.goal == self.goal:
+                        ops = ops[:position] + rest
+                    else:
+                        position, state = position + 1, self.apply(state, ops[position])[0]
         return ops

@@ -3,11 +3,19 @@
 Guarantee: every plan with no needless step has a reordering that survives, with the same sums.
 """
 
-from langgoap.planning.space import Space, pack, unpack
+from collections.abc import Iterator
+from functools import reduce
+from itertools import islice
+from operator import and_
+
+from langgoap.planning.space import Space, pack
 from langgoap.planning.task import OTHER
 
-_TRIAL = 12
-"""Pruning is given up if it has saved little after this many states."""
+_SEEDS = 8
+"""How many sets are tried for a state. The one with the fewest ops that can run is used."""
+
+_TRIAL = 6
+"""After this many states, pruning is judged by what it saved."""
 
 
 class Stubborn:
@@ -26,7 +34,8 @@ class Stubborn:
         self._dynamic = pack(task.dynamic)
         self._entangled = pack(filter(task.is_entangled, range(len(task.pre) * bool(task.watched))))
         self._clashes: dict[int, int] = {}
-        self._states = self._offered = self._kept = 0
+        self._shared: dict[int, int] = {}
+        self._trial = self._gain = self._rest = 0
 
     def _clashes_of(self, op: int) -> int:
         """The ops that may end differently, or not run at all, if `op` goes before them."""
@@ -40,32 +49,62 @@ class Stubborn:
         self._clashes[op] = found
         return found
 
-    def ops(self, state: int) -> int:
-        """The ops to try in a state that does not meet the goal."""
-        space = self.space
-        applicable = space.applicable(state)
-        if self._states >= _TRIAL and self._kept > 0.8 * self._offered:
-            return applicable
-        pre, achievers, clashes, missing = space.pre, self._achievers, self._clashes, ~state
-        # Every plan holds an achiever of this goal atom. The set then grows until the first of its
-        # members in any plan can be moved to the front.
-        stubborn = todo = achievers[next(it for it in space.task.goal if missing >> it & 1)]
-        work = 2
-        while todo and applicable & ~stubborn:
+    def _seeds(self, state: int, applicable: int) -> Iterator[int]:
+        """Sets of ops of which every plan holds one: the achievers of an atom that it must add."""
+        space, missing, last = self.space, ~state, 0
+        todo = seen = space.goal & missing
+        while todo:
+            todo ^= 1 << (atom := todo.bit_length() - 1)
+            if (achievers := self._achievers[atom]) & applicable:
+                last = -1
+                yield achievers
+                continue
+            if (shared := self._shared.get(atom)) is None:
+                needs = [space.pre[op] for op in space.task.achievers[atom]]
+                shared = self._shared[atom] = reduce(and_, needs or [0])
+            last = last if last < 0 else atom
+            todo |= shared & missing & ~seen
+            seen |= todo
+        if last >= 0:
+            yield self._achievers[last]
+
+    def _grow(self, stubborn: int, state: int, applicable: int, most: int) -> int:
+        """Add ops until the first member in any plan can be moved to its front. Returns those that
+        can run now; or all that can, if they come to `most`."""
+        pre, achievers, clashes = self.space.pre, self._achievers, self._clashes
+        todo, missing, work = stubborn, ~state, 1
+        while todo and (stubborn & applicable).bit_count() < most:
             work += 1
             op = (todo & applicable or todo).bit_length() - 1
             todo ^= 1 << op
             if unmet := pre[op] & missing:
-                more = min([achievers[atom] & ~stubborn for atom in unpack(unmet)[:4]], key=_size)
+                more = -1
+                while unmet and more:
+                    unmet ^= 1 << (atom := unmet.bit_length() - 1)
+                    if not (other := achievers[atom] & ~stubborn) & applicable or more < 0:
+                        more = other
             else:
                 more = (clashes.get(op) or self._clashes_of(op)) & ~stubborn
             stubborn |= more
             todo |= more
-        space.effort.spend(work * space.weight // 3)
-        self._states += 1
-        self._offered += applicable.bit_count()
-        self._kept += (applicable & stubborn).bit_count()
-        return applicable & stubborn
+        self.space.effort.spend(work * self.space.weight // 3)
+        return applicable if todo else stubborn & applicable
 
-
-_size = int.bit_count
+    def ops(self, state: int) -> int:
+        """The ops to try in a state that does not meet the goal."""
+        kept = applicable = self.space.applicable(state)
+        self._trial += 1
+        if self._trial <= 0:
+            return applicable
+        for seed in islice(self._seeds(state, applicable), _SEEDS):
+            kept = min(
+                kept, self._grow(seed, state, applicable, kept.bit_count()), key=int.bit_count
+            )
+            if kept.bit_count() <= 1:
+                break
+        # Each state votes on whether pruning pays. If it does not, it rests for longer each time.
+        self._gain += 2 * applicable.bit_count() - 5 * max(kept.bit_count() - 1, 0) - 2
+        if self._trial == _TRIAL:
+            self._rest = 0 if self._gain >= 0 else min(4 * self._rest + _TRIAL, 2_000)
+            self._trial, self._gain = -self._rest, 0
+        return kept

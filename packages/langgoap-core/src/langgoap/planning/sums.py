@@ -24,7 +24,8 @@ def _split(
         digit, carry = model.new_int_var(0, _BASE - 1, ""), model.new_int_var(0, most, "")
         model.add(_sum(low) + constant % _BASE == digit + _BASE * carry)
         digits.append(digit)
-        terms = [*((factor // _BASE, *rest) for factor, *rest in terms), (1, carry, most)]  # type: ignore[misc]
+        terms = [(factor // _BASE, variable, top) for factor, variable, top in terms]
+        terms.append((1, carry, most))
         constant //= _BASE
     return [_sum(terms) + constant, *reversed(digits)]
 
@@ -50,16 +51,23 @@ def at_most(model: cp_model.CpModel, terms: Sequence[Term], limit: int) -> cp_mo
 
 
 def excess(model: cp_model.CpModel, terms: Sequence[Term], limit: int) -> list[Term]:
-    """A sum that is at least zero, and at least the amount by which `terms` pass `limit`."""
-    place = gcd(limit, *[factor for factor, _, _ in terms]) or 1
-    room = (sum(max(factor, 0) * most for factor, _, most in terms) - limit) // place
-    digits: list[Term] = []
-    while room > 0:
-        most = room if room < _BASE << 8 else _BASE - 1
-        digits.append((place, model.new_int_var(0, most, ""), most))
-        place, room = place * _BASE, 0 if most == room else room // _BASE
-    at_most(model, [*terms, *negated(digits)], limit)
-    return digits
+    """A sum that, when minimised, is the amount by which `terms` pass `limit`, or zero."""
+    step = gcd(limit, *[factor for factor, _, _ in terms]) or 1
+    room = max(sum(max(factor, 0) * most for factor, _, most in terms) - limit, 0) // step
+    if room < _BASE << 8:
+        over = [(step, model.new_int_var(0, room, ""), room)]
+        at_most(model, [*terms, *negated(over)], limit)
+        return over
+    # No variable can hold it. So it is a copy of the sum, which is zero unless the limit is passed.
+    passed = model.new_bool_var("")
+    at_most(model, terms, limit).only_enforce_if(~passed)
+    at_most(model, negated(terms), -limit).only_enforce_if(passed)
+    over = [(-limit, passed, 1)]
+    for factor, variable, most in terms:
+        over.append((factor, twin := model.new_int_var(0, most, ""), most))
+        model.add(twin == variable).only_enforce_if(passed)
+        model.add(twin == 0).only_enforce_if(~passed)
+    return over
 
 
 def negated(terms: Sequence[Term]) -> list[Term]:

@@ -4,7 +4,8 @@ An *atom* is a fact that something needs, and a *variable* is a set of atoms of 
 holds. An *op* is an action, or a piece of bookkeeping that turns a feature into plain planning:
 
 - Data is an atom that its producers add.
-- Each part of a series ends in an op that needs that part, and the op before it.
+- Each part of a series ends in an op that needs that part, and the op before it. The actions
+  that are held back for the next part need it too.
 - A soft goal is an atom with two ops: one needs its conditions, and one costs its weight.
 - An action that may run once uses up an atom of its own.
 """
@@ -20,6 +21,7 @@ from langgoap.model.catalog import Catalog
 from langgoap.model.values import State, holds
 from langgoap.planning.callables import Unwatched, View, constant
 from langgoap.planning.prices import Prices
+from langgoap.planning.relevance import held_back
 from langgoap.planning.route import Route
 
 OTHER = -1
@@ -143,6 +145,10 @@ class Task:
             self.goal += self._needs(part.conditions)
             if part.outputs:
                 self.goal += self._needs_data(part.outputs)
+        if held := held_back(self.route, self.catalog):
+            for action, pre in zip(self.actions, self.pre, strict=True):
+                if action and action.name in held:
+                    pre.insert(0, ops[held[action.name] - 1][1])
         for soft in self.route.soft_goals:
             self.goal.append(settled := self._new_atom())
             ops += [(self._needs(soft.conditions), settled, 0.0), ([], settled, soft.weight)]
@@ -203,6 +209,12 @@ class Task:
         undone = self._undone()
         return sorted(key for key, atoms in self.atoms.items() if min(atoms.values()) in undone)
 
+    def harmless(self) -> set[int]:
+        """The ops that undo nothing, whose work stays done, and that no callable has a part in."""
+        undone = self._undone()
+        ops = {op for op, sets in enumerate(self.sets) if undone.isdisjoint(sets)}
+        return {op for op in ops if not self.is_entangled(op)} if self.dynamic else ops
+
     def _undone(self) -> set[int]:
         shared = {var for atom, var in enumerate(self.variable) if atom != var}
         return shared.union(var for sets in self.sets for var, it in sets.items() if it == OTHER)
@@ -212,6 +224,11 @@ class Task:
         task = copy(self)
         task.price = price
         return task
+
+    def taxed(self, column: int, rate: int) -> Task:
+        """The same task, with `rate` times a column added to each price."""
+        amounts = zip(self.price, self.prices.columns[column], strict=True)
+        return self.repriced([price + rate * amount for price, amount in amounts])
 
     def price_of(self, ops: Iterable[int]) -> int:
         return sum(map(self.price.__getitem__, ops))

@@ -1,0 +1,85 @@
+"""Plans from the relaxation alone, each for about one pass over the task.
+
+Most tasks end with the first guess. The others give the solvers a plan to beat, and the caller one
+to use if the effort runs out.
+"""
+
+from collections.abc import Sequence
+from math import isqrt
+
+from langgoap.planning.findings import Findings
+from langgoap.planning.prices import STEPS
+from langgoap.planning.relaxation import Estimate, Relaxation
+from langgoap.planning.replay import Replay
+from langgoap.planning.task import Task
+from langgoap.scheduling.project import in_ticks
+
+
+def prohibitive(task: Task) -> int:
+    """A rate of tax at which one unit outweighs the price of any plan."""
+    return max(task.price, default=0) * STEPS + 1
+
+
+class Guesses:
+    """Each method that returns a bool says whether the answer is now proven."""
+
+    def __init__(self, findings: Findings) -> None:
+        self.findings, self.effort = findings, findings.effort
+
+    def settles(self, cheapest: Replay) -> bool:
+        """Whether no bound or objective tells against the plan of least price."""
+        if not cheapest.route.additive or self.findings.front:
+            return False
+        return not cheapest.flaw and not cheapest.excesses(hard=False)
+
+    def _offer(self, task: Task, ops: Sequence[int]) -> Replay | None:
+        if task.monotone or task.is_plan(ops):
+            return self.findings.offer(task, ops, draft=task.route.timed)
+        return None
+
+    def proves(self, relaxation: Relaxation, root: Estimate) -> bool:
+        """Try the relaxation's own plan, which is the cheapest if it works and meets the bound."""
+        task, ops = relaxation.task, root.guess
+        self.findings.raise_bound(task, root.bound)
+        if task.price_of(ops) > root.bound:
+            ops = relaxation.minimal(ops)
+        if (plan := self._offer(task, ops)) is None:
+            return False
+        return task.price_of(ops) // STEPS == root.bound // STEPS and self.settles(plan)
+
+    def _taxed(self, task: Task, column: int, rate: int) -> tuple[int, int]:
+        """Guess under a tax on one column. Returns the bound, and what the guess uses of it."""
+        relaxation = Relaxation(task.taxed(column, rate), self.effort)
+        root = relaxation.estimate(task.start)
+        assert root, "Prices do not change what can be reached."
+        ops = relaxation.minimal(root.guess)
+        self._offer(task, ops)
+        return root.bound, sum(task.prices.columns[column][op] for op in ops)
+
+    def spare_caps(self, task: Task) -> bool:
+        """With no plan in hand, use the least of each hard cap. Even that may be too much."""
+        for column, most in () if self.findings.plans else task.prices.caps:
+            rate = prohibitive(task)
+            if self._taxed(task, column, rate)[0] // rate > most:
+                return True
+        return False
+
+    def balance_caps(self, task: Task, root: Estimate) -> None:
+        """Seek the lowest tax that keeps the guess within each hard cap."""
+        for column, most in task.prices.caps:
+            low, high = 1, 1 + 1000 * root.bound // (most or 1)
+            while high > low * 21 // 20 + 1:
+                rate = isqrt(low * high) + 1
+                within = self._taxed(task, column, rate)[1] <= most
+                low, high = (low, rate - 1) if within else (rate, high)
+
+    def hurry(self, relaxation: Relaxation) -> bool:
+        """Take the quickest way to each fact. Even that may miss the deadline."""
+        task = relaxation.task
+        tick, lengths = in_ticks(task.actions)
+        depth, supporter, _ = relaxation.explore(task.start, lengths)
+        least = tick * max([depth[atom] for atom in task.goal], default=0)
+        if least.total_seconds() > task.route.deadline:
+            return True
+        self._offer(task, relaxation.minimal(relaxation.backchain(supporter)))
+        return False
