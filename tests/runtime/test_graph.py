@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 
 import pytest
 from langchain_core.runnables import RunnableLambda
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from pydantic import BaseModel
@@ -61,7 +62,14 @@ def test_bad_input_names_its_cause(run, calls, given, cause):
 
 @pytest.mark.parametrize(
     "option",
-    [{"parallel": "all"}, {"max_concurrency": 0}, {"sensors": [print]}, {"strategy": "mcts"}],
+    [
+        {"parallel": "all"},
+        {"max_concurrency": 0},
+        {"sensors": [print]},
+        {"strategy": "mcts"},
+        {"tracer": [print]},
+        {"history": {}},
+    ],
 )
 def test_a_bad_option_is_refused_when_the_graph_is_built(option):
     with pytest.raises(DefinitionError, match=next(iter(option))):
@@ -233,10 +241,29 @@ def test_a_subgraph_needs_its_keys_in_the_parent():
 
 def test_a_goap_subgraph_runs_to_its_own_goal(run, calls):
     compiled = GoapSubgraph([calls.step("a")], goal()).compile()
-    assert run(compiled, {"world_state": {}})["status"] == "goal_achieved"
+    assert run(compiled, {"goal": "a parent's own"})["status"] == "goal_achieved"
 
 
 async def test_the_event_stream_gets_the_same_preparation(calls):
     compiled = GoapGraph([calls.step("a")], goal=goal()).compile()
     events = [event async for event in compiled.astream_events({"world_state": {}}, version="v2")]
     assert events[-1]["data"]["output"]["status"] == "goal_achieved"
+
+
+def test_a_misspelt_option_of_compile_or_a_missing_thread_is_named(run, calls):
+    graph = GoapGraph([calls.step("a")], goal=goal())
+    with pytest.raises(DefinitionError, match="Did you mean 'checkpointer'"):
+        graph.compile(checkpointr=InMemorySaver())
+    with pytest.raises(DefinitionError, match="thread_id"):
+        run(graph.compile(InMemorySaver()), {})
+
+
+@pytest.mark.parametrize("options", [{}, {"stream_mode": ["updates"]}, {"version": "v2"}])
+def test_updates_look_the_same_with_a_saver_as_without(calls, options):
+    graph = GoapGraph([calls.step("a", does=[{"pair": (1, 2)}])], goal=goal())
+    config = {"configurable": {"thread_id": "1"}}
+    bare, saved = (
+        list(graph.compile(it).stream({}, config, **options)) for it in (None, InMemorySaver())
+    )
+    assert saved == bare
+    assert "{'world_state': {'done': True, 'pair': (1, 2)}, 'execution_history': [Act" in str(saved)

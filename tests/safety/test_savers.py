@@ -7,6 +7,7 @@ import subprocess
 import sys
 import warnings
 from datetime import date
+from enum import Enum
 from pathlib import Path
 from typing import Any, TypedDict
 from uuid import uuid4
@@ -114,18 +115,23 @@ def test_a_parent_on_any_saver_hands_each_answer_to_one_question(request, calls,
     assert (result["plan_result"]["status"], calls) == ("goal_achieved", ["a", "b"])
 
 
+class Tier(Enum):
+    GOLD = 1
+
+
 class Card(BaseModel):
     number: SecretStr
     expires: date
 
 
 @pytest.mark.parametrize("kind", [*CLASSES, "strict"])
-def test_secrets_and_declared_models_survive_a_pause(request, calls, kind):
+def test_secrets_and_declared_classes_survive_a_pause(request, calls, kind):
     world = {"key": SecretStr("sk-1"), "card": Card(number="sk-2", expires="2030-01-01")}
+    world["tier"] = Tier.GOLD
 
     def check(saver):
         inputs = {"key": SecretStr, "card": Card}
-        action = calls.step("a", inputs=inputs, require_human_approval=True)
+        action = calls.step("a", {"tier": Tier.GOLD}, inputs=inputs, require_human_approval=True)
         thread = Thread(lambda graph, *args: graph.invoke(*args), [action], saver)
         thread.start(**world)
         assert "sk-" not in str(question(thread.send(None)))

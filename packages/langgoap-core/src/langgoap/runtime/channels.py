@@ -5,7 +5,7 @@ A channel keeps both forms, so a step costs only what it changed.
 """
 
 from bisect import insort
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter, is_
 from typing import Annotated, Any, Self
 
@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 
 from langgoap.model.catalog import Catalog
 from langgoap.model.plan import Plan
-from langgoap.runtime.codec import register_models, unpack, unpack_plan
+from langgoap.runtime.codec import register_classes, unpack, unpack_plan
 from langgoap.runtime.host import MISSING
 
 _UNSET: Any = object()
@@ -127,7 +127,7 @@ class GoapResult(TypedDict):
 
 def state_schema(catalog: Catalog) -> Any:
     """The result keys, and `progress` for the runtime's own bookkeeping."""
-    register_models(catalog)
+    register_classes(catalog)
 
     def load_plan(data: Any) -> Plan | None:
         return unpack_plan(data, catalog) if isinstance(data, dict) else data
@@ -138,3 +138,16 @@ def state_schema(catalog: Catalog) -> Any:
     )
     fields = {key: Annotated[Any, channel] for key, channel in channels.items()}
     return TypedDict("GoapState", fields)  # type: ignore[operator]
+
+
+def readable(chunk: Any, channels: Mapping[Any, Any]) -> Any:
+    """A chunk of a stream. One of "updates" holds writes as stored; show them as results are."""
+    data = chunk[-1] if isinstance(chunk, tuple) else chunk
+    if isinstance(data, dict) and data.get("type") == "updates":
+        data = data.get("data")
+    if isinstance(data, dict) and len(data) == 1:
+        [(node, update)] = data.items()
+        match update:
+            case {"progress": {"run_id": _, "format": _}, **writes}:
+                data[node] = {k: channels[k].from_checkpoint(it).get() for k, it in writes.items()}
+    return chunk

@@ -12,13 +12,14 @@ from contextlib import suppress
 from dataclasses import fields, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from operator import is_
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, SecretStr, ValidationError
+from pydantic import BaseModel, SecretStr
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
@@ -27,7 +28,7 @@ from langgoap.model.goal import Goal, GoalPolicy, GoalSpec, MultiGoal, SoftGoal,
 from langgoap.model.plan import CSPMetadata, Plan, PlanMetadata, ScheduleEntry
 from langgoap.model.result import ActionResult
 from langgoap.model.score import BendableScore, HardSoftScore, SimpleScore
-from langgoap.model.values import FrozenDict
+from langgoap.model.values import EMPTY, FrozenDict
 
 TAG = "__goap__"
 M = TypeVar("M", bound=Measure)
@@ -52,15 +53,19 @@ def escape(value: Any) -> Any:
     return pack(value) if _is_tagged(value) else value
 
 
-def register_models(catalog: Catalog) -> None:
-    """Let the Pydantic classes that actions declare come back as themselves on every saver.
+def register_classes(catalog: Catalog) -> None:
+    """Let the models and enums that actions declare come back as themselves on every saver.
 
     No class is ever imported because a checkpoint names it.
     """
+    kinds: list[Any] = []
     for action in catalog:
-        for kind in (action.returns, *action.inputs.values(), *action.optional_inputs.values()):
-            if isinstance(kind, type) and issubclass(kind, BaseModel):
-                _MODELS[_path(kind)], _BY_TYPE[kind] = kind, _BY_NAME["model"]
+        effects = EMPTY if callable(action.effects) else action.effects
+        kinds += map(type, (*action.preconditions.values(), *effects.values()))
+        kinds += (action.returns, *action.inputs.values(), *action.optional_inputs.values())
+    for kind in {it for it in kinds if isinstance(it, type)}:
+        if issubclass(kind, BaseModel | Enum) and kind is not Direction:
+            _DECLARED[_path(kind)], _BY_TYPE[kind] = kind, _BY_NAME["declared"]
 
 
 def pack_goal(goal: Goal, catalog: Catalog) -> Any:
@@ -151,15 +156,23 @@ def _load_secret(data: Any) -> SecretStr:
     return SecretStr(data) if isinstance(data, str) else data
 
 
-def _dump_model(model: BaseModel) -> list[Any]:
-    return [_path(type(model)), pack(model.model_dump(round_trip=True, by_alias=True))]
+def _dump_declared(value: BaseModel | Enum) -> list[Any]:
+    data = (
+        value.value if isinstance(value, Enum) else value.model_dump(round_trip=True, by_alias=True)
+    )
+    return [_path(type(value)), pack(data)]
 
 
-def _load_model(data: list[Any]) -> Any:
-    """The model, or its fields if its class is gone or no longer takes them."""
-    values = unpack(data[1])
-    with suppress(KeyError, ValidationError):
-        return _MODELS[data[0]].model_validate(values, by_name=True)
+def _load_declared(data: list[Any]) -> Any:
+    """The object, or its data if its class is gone or no longer takes that."""
+    kind, values = _DECLARED.get(data[0]), unpack(data[1])
+    with suppress(ValueError):
+        if kind:
+            return (
+                kind(values)
+                if issubclass(kind, Enum)
+                else kind.model_validate(values, by_name=True)
+            )
     return values
 
 
@@ -190,5 +203,5 @@ _BY_TYPE: dict[type, _Codec] = {
     timedelta: _Codec(lambda it: [it.days, it.seconds, it.microseconds], lambda it: timedelta(*it)),
 }
 _BY_NAME = {kind.__name__: codec for kind, codec in _BY_TYPE.items()}
-_BY_NAME["model"] = _Codec(_dump_model, _load_model, name="model")
-_MODELS: dict[str, type[BaseModel]] = {}
+_BY_NAME["declared"] = _Codec(_dump_declared, _load_declared, name="declared")
+_DECLARED: dict[str, type[BaseModel] | type[Enum]] = {}

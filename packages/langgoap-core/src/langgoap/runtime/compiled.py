@@ -13,10 +13,11 @@ from langgraph.constants import END, START
 from langgraph.graph.state import CompiledStateGraph, StateGraph
 from langgraph.types import Command, StateUpdate
 
+from langgoap.model.errors import DefinitionError
 from langgoap.model.goal import Goal
 from langgoap.model.values import State
 from langgoap.runtime import inputs
-from langgoap.runtime.channels import GoapInput, GoapResult, state_schema
+from langgoap.runtime.channels import GoapInput, GoapResult, readable, state_schema
 from langgoap.runtime.drive import Call, Steps, run_async, run_sync
 from langgoap.runtime.driven import Driven
 from langgoap.runtime.executor import executor
@@ -75,7 +76,7 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
     ) -> Iterator[Any]:
         session, arguments = run_sync(self._prepare(input, config, options))
         with session:
-            yield from super().stream(**arguments)
+            yield from (readable(it, self.channels) for it in super().stream(**arguments))
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
@@ -84,13 +85,17 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
         with session:
             async with aclosing(cast(Any, super().astream(**arguments))) as chunks:
                 async for chunk in chunks:
-                    yield chunk
+                    yield readable(chunk, self.channels)
 
     def _prepare(
         self, input: Any, config: RunnableConfig | None, options: dict[str, Any]
     ) -> Steps[tuple[Session, dict[str, Any]]]:
         call, config = Invocation(self, config), config or {}
         stores = call.saver is not None
+        if stores and "thread_id" not in call.config["configurable"]:
+            raise DefinitionError(
+                'A checkpointer needs config={"configurable": {"thread_id": ...}}.'
+            )
         if isinstance(input, Command):
             if input.update:
                 input = replace(input, update=inputs.edit(input.update, stores))

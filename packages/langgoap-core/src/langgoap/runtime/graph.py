@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from importlib import import_module
+from inspect import signature
 from random import Random
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.graph import StateGraph
 from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer
 
@@ -17,7 +19,7 @@ from langgoap.model import checks
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import ConstraintSpec
-from langgoap.model.errors import DefinitionError
+from langgoap.model.errors import DefinitionError, did_you_mean
 from langgoap.model.goal import Goal
 from langgoap.model.values import State
 from langgoap.runtime.compiled import CompiledGoapGraph
@@ -28,6 +30,7 @@ from langgoap.runtime.policies import FirstOfPolicy, TerminationPolicy
 from langgoap.runtime.sensors import Sensor
 from langgoap.runtime.stuck import StuckHandler
 from langgoap.strategies.transitions import TransitionModel, expected_catalog
+from langgoap.tracing.tracers import HOOKS
 
 if TYPE_CHECKING:
     from langgoap.strategies import PlanningStrategy
@@ -72,6 +75,8 @@ class GoapGraph:
     parallel: bool | Literal["read_only"] = "read_only"
     max_concurrency: int | None = None
 
+    has_fixed_goal: ClassVar[bool] = False
+
     def __post_init__(self) -> None:
         catalog = Catalog.of(self.actions)
         policies = self.termination_policies
@@ -89,8 +94,9 @@ class GoapGraph:
         catalog.check_measures(self.constraints)
         checks.count("max_stuck_iterations", self.max_stuck_iterations)
         CostAccumulator(cost_per_1k_tokens=self.cost_per_1k_tokens)  # it checks the prices
-        if self.strategy is not None:
-            _having("strategy", [self.strategy], "plan")
+        for field, methods in (("strategy", ["plan"]), ("history", ["record"]), ("tracer", HOOKS)):
+            if (part := getattr(self, field)) is not None:
+                _having(field, [part], *methods)
         if not isinstance(self.parallel, bool):
             checks.choice("parallel, if it is not a bool,", self.parallel, ["read_only"])
         if self.max_concurrency is not None:
@@ -127,6 +133,10 @@ class GoapGraph:
             store: A store for the tools.
             **options: `context_schema`, and whatever `StateGraph.compile` takes.
         """
+        known = {"context_schema", *signature(StateGraph.compile).parameters}
+        for option in options.keys() - known:
+            hint = did_you_mean(option, [*known, *(it.name for it in fields(self))])
+            raise DefinitionError(f"{option!r} is not an option of compile().{hint}")
         return CompiledGoapGraph.build(self, checkpointer=checkpointer, store=store, **options)
 
     @cached_property
@@ -185,9 +195,13 @@ class GoapGraph:
         return (yield from self._run(goal, world, config))
 
 
-def _having(field: str, values: object, method: str) -> tuple[Any, ...]:
+def _having(field: str, values: object, *methods: str) -> tuple[Any, ...]:
+    """`values`, if each is an object with one of these methods, sync or async."""
     parts = checks.instances(field, values, object)
     for part in parts:
-        if isinstance(part, type) or not (hasattr(part, method) or hasattr(part, f"a{method}")):
-            raise DefinitionError(f"{field}: {part!r} is not an object with a {method}() method.")
+        found = any(hasattr(part, name) or hasattr(part, f"a{name}") for name in methods)
+        if isinstance(part, type) or not found:
+            raise DefinitionError(
+                f"{field}: {part!r} is not an object with {'() or '.join(methods)}()."
+            )
     return parts

@@ -29,7 +29,7 @@ class Invocation:
         self.is_child = keys.CONFIG_KEY_TASK_ID in options
         # A child gets a new namespace for each call, unless it was compiled to keep one.
         self.may_reuse_thread: bool = not options.get(keys.CONFIG_KEY_RESUMING) and (
-            graph.checkpointer is True or (not self.is_child and "thread_id" in options)
+            graph.checkpointer is True or not self.is_child
         )
 
 

@@ -31,7 +31,7 @@ def check_keys(given: object) -> None:
 def fresh_state(graph: GoapGraph, given: object, stores: bool) -> dict[str, Any]:
     """A write to every channel, so that nothing carries over from the thread's last run."""
     given = checks.mapping("The input", given)
-    wanted = graph.goal if given.get("goal") is None else given["goal"]
+    wanted = graph.goal if graph.has_fixed_goal or given.get("goal") is None else given["goal"]
     if wanted is None:
         raise DefinitionError("There is no goal: give one in the input, or to GoapGraph.")
     goal = graph.catalog.check_goal(wanted)

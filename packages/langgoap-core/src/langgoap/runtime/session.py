@@ -61,7 +61,7 @@ class Session:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         expected = isinstance(error, GoapError | GraphBubbleUp)
-        if self.saver and isinstance(error, Exception) and not expected:
+        if self.saver and self.run_id and isinstance(error, Exception) and not expected:
             error.add_note(
                 "The run stopped, and starts no more calls. Once the cause is mended (is the "
                 "checkpointer's database up?), invoke(None, config) resumes it."

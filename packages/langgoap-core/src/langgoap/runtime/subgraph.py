@@ -15,7 +15,9 @@ from langgoap.runtime.graph import GoapGraph
 
 
 class GoapSubgraph(GoapGraph):
-    """A `GoapGraph` with a fixed goal, to compile and to call from a node of your own."""
+    """A `GoapGraph` for use inside another graph. Its goal is fixed, whatever its input holds."""
+
+    has_fixed_goal = True
 
     def __init__(self, actions: Sequence[ActionSpec], goal: Goal | State, **options: Any) -> None:
         super().__init__(actions, goal=goal, **options)

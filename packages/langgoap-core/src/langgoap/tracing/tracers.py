@@ -53,6 +53,9 @@ class PlanningTracer(Protocol):
         """The run has reached its goal."""
 
 
+HOOKS = [name for name in vars(PlanningTracer) if name.startswith("on_")]
+
+
 class NullTracer(PlanningTracer):
     """Does nothing."""
 
