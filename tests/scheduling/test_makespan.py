@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -8,7 +9,9 @@ from langgoap import (
     ActionSpec,
     ConstraintSpec,
     GoalSpec,
+    Maximize,
     Minimize,
+    MultiGoal,
     SoftGoal,
     explain,
     pareto_plans,
@@ -87,6 +90,64 @@ def test_a_job_shop_is_as_short_as_under_a_hand_written_model(size):
     assert len(found.actions) == sum(map(len, jobs))
     random.Random(0).shuffle(actions)
     assert plan({}, goal, actions) == found
+
+
+def test_a_job_shop_whose_stages_replace_each_other():
+    jobs = generate(6, 4, 2)["jobs"]
+    actions = [
+        ActionSpec(
+            f"{j} {stage} {way['machine']}",
+            {f"job{j}": stage},
+            {f"job{j}": stage + 1},
+            duration=timedelta(seconds=way["duration"]),
+            uses={str(way["machine"]): 1},
+        )
+        for j, job in enumerate(jobs)
+        for stage, ways in enumerate(job)
+        for way in ways
+    ]
+    start = {f"job{j}": 0 for j in range(6)}
+    found = plan(
+        start, GoalSpec(dict.fromkeys(start, 4), objectives={"makespan": Minimize}), actions
+    )
+    assert (found.metadata.csp.makespan.total_seconds(), found.optimal) == by_hand(jobs)
+
+
+@pytest.mark.parametrize("engine", [None, "cpsat"])
+def test_an_action_runs_twice_if_that_is_quicker(engine):
+    actions = [
+        step("mine", "", "gold", 1),
+        step("inherit", "", "gold", 9),
+        ActionSpec("buy", {"gold": True}, {"gold": False, "item": True}),
+    ]
+    goal = GoalSpec({"gold": True, "item": True}, objectives={"makespan": Minimize})
+    assert plan({}, goal, actions, engine=engine).action_names == ["mine", "buy", "mine"]
+
+
+@pytest.mark.parametrize("engine", [None, "cpsat"])
+def test_a_deadline_with_a_maximised_sum_adds_no_padding(engine):
+    actions = [replace(it, resources={"quality": it.duration.seconds}) for it in WRITERS]
+    for seconds, writer in [(100, "slow"), (6, "quick")]:
+        goal = within(seconds, objectives={"quality": Maximize})
+        assert plan({}, goal, actions, engine=engine).action_names == ["research", writer]
+
+
+def test_a_deadline_bounds_a_whole_series():
+    series = MultiGoal([GoalSpec({"draft": True}), within(9, "mail")])
+    found = plan({}, series, [*WRITERS, step("send", "draft", "mail", 4)])
+    assert found.action_names == ["research", "quick", "send"]
+
+
+def test_many_calls_under_a_rate_limit_pay_only_for_the_speed_that_they_need():
+    actions = [
+        step(f"{kind}{i}", "", f"page{i}", seconds, cost=cost, uses={"api": 1})
+        for i in range(40)
+        for kind, seconds, cost in [("batch", 2, 1), ("rush", 1, 3)]
+    ]
+    goal = within(15, " ".join(f"page{i}" for i in range(40)), capacities={"api": 4})
+    found = plan({}, goal, actions)
+    assert (found.total_cost, found.optimal) == (20 * 1 + 20 * 3, True)
+    check_schedule(found.actions, found.schedule, goal.capacities)
 
 
 def random_task(rng, undoing):

@@ -23,13 +23,23 @@ from langgoap.scheduling.ordering import reads, writes
 from langgoap.scheduling.project import in_ticks, users_of
 
 
+def scout(solver: cp_model.CpSolver) -> None:
+    """Set up a short first search that follows the LP, which is good at choosing among ops."""
+    limits = solver.parameters
+    limits.linearization_level = 2
+    limits.search_branching = cp_model.LP_SEARCH
+    limits.max_deterministic_time = min(limits.max_deterministic_time / 2, 0.25)
+    limits.max_time_in_seconds /= 2
+
+
 class Timing:
     """For a task with one goal and no dynamic op, in which no delay is rewarded.
 
     Attributes:
         makespan: When the last op ends, counted in `tick`s.
         exact: Whether the model holds the best plan. It runs no op twice, so it may not.
-        parameters: For the solver.
+        settings: For the solver.
+        has_choices: Whether some op may be left out.
         second: The work in one of the solver's deterministic seconds.
     """
 
@@ -57,6 +67,7 @@ class Timing:
         lengths = self.lengths + [0] * (len(chosen) - len(self.lengths))
         depth = Relaxation(task, self.effort).explore(task.start, lengths)[0]
         self.heads = [int(min(it, self.horizon)) for it in depth]
+        model.add(self.makespan >= max([self.heads[it] for it in task.goal], default=0) // scale)
 
         self.present: list[cp_model.IntVar] = []
         self.starts: list[cp_model.IntVar] = []
@@ -71,10 +82,11 @@ class Timing:
         for atom in range(len(task.variable)):
             if atom not in self.slots.bookkeeping:
                 self._meet_needs(atom)
-        self._keep_apart()
-        # An LP is good at choosing among ops. When there is no choice it only slows the search.
-        self.parameters = {"linearization_level": int(len(self.required) < len(self.actions))}
-        crowd = max(map(len, users_of(self.actions).values()), default=0)
+        users = users_of(self.actions)
+        crowd = self._keep_apart(users)
+        # An LP sees little of a queue for capacity, and slows the search for its order tenfold.
+        self.settings = {"linearization_level": 0 if users else 2}
+        self.has_choices = len(self.required) < len(self.actions)
         self.second = 1_000 * MILLISECOND * slowness(len(self.actions), crowd)
 
     def _longest(self, findings: Findings) -> int:
@@ -84,7 +96,7 @@ class Timing:
         if next(iter(route.ranking.values()), None) == Objective(MAKESPAN) and not findings.front:
             limits += [plan.rank[0] for plan in findings.plans]
         in_a_row = sum(max(self.ticks[op] for op in ops) for ops in self.slots.groups)
-        return int(min(in_a_row, exact(min(limits)) / exact(self.tick.total_seconds())))
+        return int(min(exact(in_a_row), exact(min(limits)) / exact(self.tick.total_seconds())))
 
     def _add_slot(self, ops: list[int]) -> None:
         model, chosen, lengths = self.model, self.chosen, self.lengths
@@ -169,8 +181,12 @@ class Timing:
                     ways += [] if source is None else [self._before(threat, source)]
                     model.add_bool_or([~link, ~self.present[threat], *ways])
 
-    def _keep_apart(self) -> None:
-        """Hold capacities. A key is one more: readers share it, and a writer takes all of it."""
+    def _keep_apart(self, users: dict[str, dict[int, int]]) -> int:
+        """Hold capacities, and return the most ops that vie for one.
+
+        A key counts as one more: readers share it, and a writer takes all of it.
+        """
+        crowd = max(map(len, users.values()), default=0)
         model, task = self.model, self.task
         intervals = [
             model.new_optional_fixed_size_interval_var(
@@ -178,7 +194,7 @@ class Timing:
             )
             for op, length in enumerate(self.lengths)
         ]
-        for name, amounts in users_of(self.actions).items():
+        for name, amounts in users.items():
             share(model, intervals, amounts, capacity := task.route.capacities.get(name, 1))
             # Implied, but it rules out a choice of ops before any of them has a time.
             load = sum(self.ticks[op] * it * self.chosen[op] for op, it in amounts.items())
@@ -195,6 +211,8 @@ class Timing:
             if not self._all_follow(self.slot_of[ops[0]], [*ops, *others], ops):
                 room = len(others) or 1
                 share(model, intervals, dict.fromkeys(others, 1) | dict.fromkeys(ops, room), room)
+                crowd = max(crowd, len(ops) + len(others))
+        return crowd
 
     def _all_follow(self, slot: int, users: list[int], writers: list[int]) -> bool:
         """Whether one slot does all the writing, and each other user needs it first anyway."""

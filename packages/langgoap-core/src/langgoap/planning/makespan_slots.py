@@ -78,7 +78,7 @@ class Slots:
 
 def _returning(task: Task, ops: list[int]) -> set[int]:
     """The variables that can come back to a value that they have left."""
-    moves: dict[int, dict[int, set[int | None]]] = {}
+    moves: dict[int, dict[int | None, set[int | None]]] = {}
     for op in ops:
         needed = {task.variable[atom]: atom for atom in task.pre[op]}
         for var, atom in task.sets[op].items():
@@ -86,13 +86,11 @@ def _returning(task: Task, ops: list[int]) -> set[int]:
                 moves.setdefault(var, {}).setdefault(atom, set()).add(needed.get(var))
     cyclic = set()
     for var, reached_from in moves.items():
-        # `None` stands for a move from any value.
-        graph = {
-            to: it | set(reached_from) - {to} if None in it else it
-            for to, it in reached_from.items()
-        }
+        # A value that needs no other can follow any. Two of them already make a cycle.
+        for value in [it for it, origins in reached_from.items() if None in origins][:2]:
+            reached_from[value].update(reached_from.keys() - {value})
         try:
-            TopologicalSorter[int | None](dict(graph.items())).prepare()
+            TopologicalSorter(reached_from).prepare()
         except CycleError:
             cyclic.add(var)
     return cyclic
