@@ -1,0 +1,1 @@
+"""Runnable examples. README.md is the index."""

@@ -1,0 +1,1 @@
+"""Small sets of tools that the examples share."""
