@@ -114,3 +114,9 @@ def test_deep_research_agent(services, notebook):
     services.replies += [calls("task", subagent_type="researcher", description="Which database?")]
     services.replies += [QUERIES, "No citations", report, "Done"]
     assert notebook("deep_research_agent").wiki == [report]
+
+
+def test_code_review_agent_mcp_deployment(services, notebook):
+    services.replies += ["Please drop the eval."]
+    answer = notebook("code_review_agent_mcp_deployment").answers["full review"]
+    assert answer["results"]["review"] == "Please drop the eval."
