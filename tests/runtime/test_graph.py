@@ -205,7 +205,7 @@ def test_data_that_looks_like_the_checkpoint_format_stays_data(run, calls):
 def test_a_declared_output_that_never_came_is_no_success(run):
     result = run(GoapGraph([ActionSpec("a", outputs=["url"])]), GoalSpec(outputs=["url"]))
     assert result["status"] == "no_plan"
-    assert "did not bring about 'url'" in result["reason"]
+    assert "it gave no 'url'" in result["reason"]
 
 
 class AsDict(TypedDict, total=False):

@@ -56,6 +56,7 @@ def test_max_replans_bounds_the_replans_that_no_failure_caused(run, calls):
     result = run(GoapGraph([action]), goal(policy=GoalPolicy(max_replans=2)))
     assert (result["status"], len(calls)) == ("failed", 3)
     assert "2 replans" in result["reason"]
+    assert "it gave done = False, not True" in result["reason"]
 
 
 def test_the_first_replan_of_several_handlers_wins(run, calls):

@@ -57,6 +57,7 @@ def test_c6_a_failed_attempt_is_charged_and_the_replan_gets_what_is_left(run, ca
     actions = [calls.step("a", does=DOWN, usd=0.6), calls.step("b", cost=2, usd=0.6)]
     result = run(GoapGraph(actions), goal(usd=1))
     assert (result["status"], calls, result["spent"]) == ("no_plan", ["a"], {"cost_usd": 0.6})
+    assert "used 0.6 of its cap of 1 on cost_usd" in result["reason"]
 
 
 @pytest.mark.parametrize(

@@ -130,10 +130,10 @@ def _call(run: Run) -> Steps[None]:
 
 
 def _timeout(run: Run, attempt: Attempt) -> TimeoutError:
-    name = attempt.action.name
-    if attempt.patience == attempt.time_left:
-        run.end("terminated", f"Stopped during {name!r}: the time limit is reached.")
-    return TimeoutError(f"{name!r} timed out after {attempt.patience - attempt.delay:.3g} s")
+    if attempt.patience < attempt.time_left:
+        return TimeoutError(f"timed out after {attempt.patience - attempt.delay:.6g} s")
+    run.end("terminated", f"Stopped during {attempt.action.name!r}: the time limit is reached.")
+    return TimeoutError("timed out at the run's time limit")
 
 
 def _ended(run: Run, attempt: Attempt, error: Exception | None, alone: bool) -> Steps[None]:

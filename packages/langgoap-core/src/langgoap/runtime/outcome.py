@@ -15,10 +15,11 @@ from langgoap.runtime.progress import without
 from langgoap.runtime.review import changed_facts, doubt, listing
 from langgoap.runtime.run import Run
 from langgoap.runtime.view import PrivateState
-from langgoap.runtime.wire import as_text, clip
+from langgoap.runtime.wire import as_text, clip, plain
 from langgoap.tracing import events
 
 _SUMMARY_CHARS = 1000
+_FACT_CHARS = 100
 
 
 def settle(run: Run, attempt: Attempt, error: Exception | None) -> Steps[None]:
@@ -69,14 +70,21 @@ def succeed(
         progress.used_up = [*progress.used_up, name]
     yield from _close(run, ActionResult(name, True, None, 0, tuple(updates), summary, step))
 
-    missed = unmet(run.world, expected) + [key for key in outputs if key not in run.world]
+    missed = [_instead(run.world, key, expected[key]) for key in unmet(run.world, expected)]
+    missed += [f"no {key!r}" for key in outputs if key not in run.world]
     if missed:
-        what = f"it did not bring about {listing(missed)} as declared"
+        what = f"it gave {' and '.join(missed)}"
         _strike(run, action, what)
         doubt(run, f"{name!r} ran, but {what}.", failure=False)
     elif surprises:
         doubt(run, f"{name!r} also changed {listing(surprises)}.", failure=False)
     run.pass_subgoals()
+
+
+def _instead(world: State, key: str, declared: object) -> str:
+    if key not in world:
+        return f"no {key!r}"
+    return f"{key} = {clip(repr(plain(world[key])), _FACT_CHARS)}, not {plain(declared)!r}"
 
 
 def fail(

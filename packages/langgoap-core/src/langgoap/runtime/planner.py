@@ -122,8 +122,11 @@ def _ask(run: Run, strategy: Any, goal: Goal, ruled_out: list[str]) -> Plan | No
 def _with_errors(run: Run, reason: str) -> str:
     latest = list(run.progress.blame.items())[-_ERRORS_IN_A_REASON:]
     sentences = [reason, *(f"{name!r} is blacklisted: {why.rstrip('.')}." for name, why in latest)]
-    if run.progress.actions and run.route.bounds:
-        sentences.append("Each bound is what was left of it at the replan.")
+    for cap in ledger.caps(run):
+        if (gone := ledger.used(run, cap)) and (name := cap.name or cap.key) in reason:
+            sentences.append(
+                f"The run has used {gone:.10g} of its cap of {cap.max:.10g} on {name}."
+            )
     if used_up := [name for name in run.progress.used_up if repr(name) in reason]:
         sentences.append(f"{listing(used_up)} has run, and may not run again.")
     return " ".join(sentences)
