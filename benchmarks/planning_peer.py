@@ -4,6 +4,7 @@ Standard input has the task and the time limit. The answer is the seconds and th
 """
 
 import json
+import logging
 import signal
 import sys
 from time import perf_counter
@@ -14,6 +15,7 @@ import langgoap
 
 
 def main() -> None:
+    logging.disable()
     task, limit = json.load(sys.stdin)
     caps = tuple(langgoap.ConstraintSpec(key, max=cap) for key, cap in task.get("caps", {}).items())
     solve = langgoap.pipeline_plan if caps else langgoap.plan

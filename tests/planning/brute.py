@@ -1,7 +1,7 @@
 """Small random problems, and their answers by trying everything. No planner code is used here."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from random import Random
 
@@ -88,6 +88,9 @@ def random_problem(seed, features):
         )
 
     actions = [action(f"t{i}") for i in range(rng.randint(5, 8))]
+    spend = {"usd": rng.choice(amounts), "quality": rng.choice(amounts)}
+    twin = replace(rng.choice(actions), name="twin", cost=rng.choice(amounts), resources=spend)
+    actions.append(twin)
     return facts(0, 2), MultiGoal([goal(), goal()]) if "series" in features else goal(), actions
 
 

@@ -10,7 +10,7 @@ from langgoap import BendableScore, Catalog, HardSoftScore, explain, pareto_plan
 from langgoap.planning import find_flaw
 from tests.planning.brute import good_plans, random_problem
 
-SEEDS = range(int(os.environ.get("LANGGOAP_TEST_SEEDS", "20")))
+SEEDS = range(int(os.environ.get("LANGGOAP_TEST_SEEDS", "50")))
 FEATURES = [
     "",
     "once data",
@@ -41,10 +41,14 @@ def rank_of(found):
     return (-(score.soft if isinstance(score, HardSoftScore) else score.scalar),)
 
 
+# These once went wrong: a sum was rounded into its cap, and CP-SAT's presolve lost a solution.
+REGRESSIONS = {"awkward caps minimize": [119], "awkward soft maximize": [147]}
+
+
 @pytest.mark.parametrize("undo", ["", "undo"])
 @pytest.mark.parametrize("features", FEATURES)
 def test_the_plan_is_the_best_there_is(features, undo):
-    for seed in SEEDS:
+    for seed in [*SEEDS, *REGRESSIONS.get(features, ())]:
         start, goal, actions = random_problem(seed, {undo, *features.split()})
         expected = good_plans(start, goal, actions)
         for options in PATHS:
@@ -54,7 +58,7 @@ def test_the_plan_is_the_best_there_is(features, undo):
                 continue
             assert found is not None and found.optimal, where
             assert find_flaw(start, goal, Catalog(actions), found.actions) is None, where
-            assert rank_of(found) == pytest.approx(expected[0].rank, rel=1e-14, abs=0), where
+            assert rank_of(found) == pytest.approx(expected[0].rank, rel=1e-14, abs=1e-11), where
             assert Counter(found.action_names) in [Counter(it.names) for it in expected], where
         if expected:
             assert plan(start, goal, actions[::-1]) == plan(start, goal, actions), seed

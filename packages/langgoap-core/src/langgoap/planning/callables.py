@@ -57,6 +57,9 @@ class View(Mapping[str, Any]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
+    def copy(self) -> dict[str, Any]:
+        return dict(self)
+
 
 def evaluate(action: ActionSpec, state: State) -> tuple[float, State]:
     """The cost and the effects of `action` in `state`."""

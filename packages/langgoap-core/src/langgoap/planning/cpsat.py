@@ -180,7 +180,10 @@ class Selection:
         if (seconds := self.effort.seconds_left) is not None:
             solver.parameters.max_time_in_seconds = seconds
         settings = self.timing.settings if self.timing else _SETTINGS
-        if self.task.route.rewards_padding and not self.timing:
+        if self.task.prices.unit > 10**12:
+            # With numbers this long, presolve has called a feasible model infeasible.
+            settings = {**settings, "cp_model_presolve": False}
+        elif self.task.route.rewards_padding and not self.timing:
             settings = {**settings, "cp_model_presolve": True}
         for name, value in settings.items():
             setattr(solver.parameters, name, value)

@@ -10,7 +10,7 @@ from time import perf_counter
 from langgoap.model import checks
 
 MILLISECOND = 1_000
-"""The work of about a millisecond. A unit also stands for at most 64 bytes kept."""
+"""The work of about a millisecond. A unit also stands for at most about 80 bytes kept."""
 
 WORK_LIMIT = 10_000 * MILLISECOND
 
@@ -20,6 +20,10 @@ _GRACE = 0.03
 
 class Exhausted(Exception):
     """The work or the time is used up."""
+
+
+class TooLong(Exhausted):
+    """The plan at hand has more steps than a plan may."""
 
 
 class Effort:

@@ -5,7 +5,7 @@ from operator import le
 
 from langgoap.model.limits import MAX_PLAN_STEPS
 from langgoap.model.values import total
-from langgoap.planning.effort import Effort, Exhausted
+from langgoap.planning.effort import Effort, TooLong
 from langgoap.planning.replay import Replay
 from langgoap.planning.task import Task
 
@@ -17,7 +17,7 @@ class Findings:
         plans: The best plan; or, for a `front`, those that no other beats on every objective.
         complete: Whether it is proven that there is nothing better.
         lower_bound: No plan costs less.
-        too_long: Whether a plan was turned down for its length.
+        too_long: Whether it was a plan's length, not the effort, that ended the search.
     """
 
     def __init__(self, effort: Effort, *, front: bool = False) -> None:
@@ -36,8 +36,7 @@ class Findings:
     def offer(self, task: Task, ops: Sequence[int], *, draft: bool = False) -> Replay:
         """Keep a plan if it is valid and adds something. It must hold no needless step."""
         if len(steps := task.steps(ops)) > MAX_PLAN_STEPS:
-            self.too_long = True
-            raise Exhausted
+            raise TooLong
         plan = Replay(task.state, task.route, task.catalog, steps, self.effort)
         plan.draft = draft and not task.route.rewards_delay
         if not plan.flaw:

@@ -69,7 +69,7 @@ def gaps(problem: Problem, task: Task) -> list[str]:
 def _makers(problem: Problem, index: Index, need: Need) -> list[ActionSpec]:
     key, value = need
     if value is _DATA:
-        found = [*problem.catalog.producers.get(key, ()), *index.writers.get(key, ())]
+        found = [*problem.catalog.producers.get(key, ()), *index.writers(key)]
     else:
         found = list(index.giving(key, value))
     return sorted(found, key=lambda action: action.name)
@@ -108,6 +108,6 @@ def _unmade(task: Task, index: Index, need: Need) -> str:
         return "but the state has another value for it, and no action sets this one."
     if values := sorted({repr(it): it for it in index.setters(key)}.items()):
         return f"but the actions set it only to {listed([value for _, value in values])}."
-    known = {*index.writers, *task.catalog.producers, *map(str, task.state)}
+    known = {*index.changeable, *task.catalog.producers, *map(str, task.state)}
     verb = "writes" if value is _DATA else "sets"
     return f"but it is not in the state, and no action {verb} it.{did_you_mean(key, known)}"

@@ -12,14 +12,13 @@ from itertools import count
 from operator import add, le
 from typing import NamedTuple
 
-from langgoap.model.limits import MAX_PLAN_STEPS
-from langgoap.planning.effort import Exhausted
+from langgoap.planning.effort import Exhausted, TooLong
 from langgoap.planning.findings import Findings
 from langgoap.planning.patterns import Patterns, distance
 from langgoap.planning.prices import STEPS
 from langgoap.planning.relaxation import Relaxation
 from langgoap.planning.replay import Replay
-from langgoap.planning.search import Trail, length_of, ops_of
+from langgoap.planning.search import LONGEST, Trail, length_of, ops_of
 from langgoap.planning.space import Space, unpack
 from langgoap.planning.stubborn import Stubborn
 from langgoap.scheduling.project import Project
@@ -50,10 +49,6 @@ class Labels:
         self._guides = [self._guide(it, patterns) for it in (self.task.price, *prices.columns[1:])]
         self._cost_guide = self._guide(prices.columns[0], patterns) if prices.ranking else None
         self._ahead = cache(self._look_ahead)
-        self._wanted = [column for column, sign in prices.ranking if sign < 0]
-        self._wanted += [bound.column for bound in prices.bounds if bound.least]
-        self._spared = [column for column, sign in prices.ranking if sign > 0]
-        self._spared += [0, *(bound.column for bound in prices.bounds if bound.most is not None)]
         self._padded, self._timed = self.task.route.rewards_padding, self.task.route.timed
         kinds: dict[object, int] = {}
         self._kinds = [
@@ -158,7 +153,7 @@ class Labels:
                 timeline, makespan = self._timeline(trail)
                 for column in prices.makespans:
                     least[column] = makespan
-            sums = (spent, *[used[it] for it in self._spared], *[-used[it] for it in self._wanted])
+            sums = (spent, *prices.signed(used))
             mark, rivals = _Mark(sums, tally, timeline), closed.setdefault(state, [])
             if self._hopeless(least) or self._beaten(mark, rivals):
                 continue
@@ -168,8 +163,8 @@ class Labels:
             if state & space.goal == space.goal:
                 self._finish(mark, trail, finished)
                 continue
-            if (length := length_of(trail)) > 2 * MAX_PLAN_STEPS:
-                raise Exhausted
+            if (length := length_of(trail)) > LONGEST:
+                raise TooLong
             ops = unpack(ops_in(state))
             space.effort.spend(len(ops) * (space.weight + len(used)))
             for op in ops:

@@ -99,9 +99,7 @@ def _plans(results: list[Findings]) -> list[Replay]:
     if plans or all(findings.complete for findings in results):
         return plans
     if any(findings.too_long for findings in results):
-        raise PlanningLimitError(
-            f"A plan would take more than {MAX_PLAN_STEPS:,} steps, the limit."
-        )
+        raise PlanningLimitError(f"No plan was found within {MAX_PLAN_STEPS:,} steps, the limit.")
     limit = "its time budget" if results[0].effort.deadline else "its work limit"
     raise PlanningLimitError(
         f"The planner reached {limit} without finding a plan or proving that there is none. "

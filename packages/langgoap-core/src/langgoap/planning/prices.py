@@ -46,7 +46,7 @@ class Prices:
         costs: Sequence[float | None],
         weights: Sequence[float],
         *,
-        exact_unit: bool,
+        dynamic: bool,
     ) -> None:
         """`costs` has `None` for one that is not known yet; `weights` are for bookkeeping ops."""
         self.measures: list[Measure] = route.measures
@@ -63,7 +63,7 @@ class Prices:
             it.weight: exact(it.weight).as_integer_ratio() for it in route.bounds if not it.hard
         }
         # Durations are in microseconds, and a callable's cost is taken to 24 decimal places.
-        finest = 10**24 if not exact_unit else 10**6 if route.timed else 1
+        finest = 10**24 if dynamic else 10**6 if route.timed else 1
         self.unit = lcm(finest, *[per for _, per in ratios.values()])
         self.unit *= lcm(*[per for _, per in soft.values()])
         whole = {it: count * self.unit // per for it, (count, per) in ratios.items()}
@@ -83,12 +83,18 @@ class Prices:
             if most is not None and not weight and column not in self.makespans
         ]
 
+        self._signs = [*self.ranking, (0, 1)]
+        self._signs += [(it.column, 1) for it in self.bounds if it.most is not None]
+        self._signs += [(it.column, -1) for it in self.bounds if it.least]
+
+        # A step may pay for itself exactly, by lowering a callable's cost. So then all steps count.
+        self._toll = int(dynamic)
         self._levels = [column for column, _ in self.ranking] if route.additive else []
         if self._levels:
-            self._radix = STEPS * (max(whole.values(), default=0) + 1 if exact_unit else 10**333)
+            self._radix = STEPS * (10**333 if dynamic else max(whole.values(), default=0) + 1)
             self.of_op = list(map(self.price, zip(*self.columns, strict=True)))
         else:
-            self.of_op = [cost * STEPS or 1 for cost in self.columns[0]]
+            self.of_op = [cost * STEPS + self._toll or 1 for cost in self.columns[0]]
         for op, weight in enumerate(weights, len(actions)):
             self.of_op[op] -= not weight
 
@@ -97,7 +103,11 @@ class Prices:
         ahead = 0
         for column in self._levels:
             ahead = (ahead + row[column]) * self._radix
-        return (ahead + row[0]) * STEPS or 1
+        return (ahead + row[0]) * STEPS + self._toll or 1
+
+    def signed(self, row: Sequence[int]) -> tuple[int, ...]:
+        """The objectives, the cost, and what the bounds count, signed so that less is better."""
+        return tuple([sign * row[column] for column, sign in self._signs])
 
     def whole(self, amount: float) -> int:
         return int(exact(amount) * self.unit)

@@ -39,7 +39,7 @@ class Problem:
         """The task, over the usable actions that the goal may need."""
         given = (self.start, self.route, self.catalog)
         actions = relevant(*given, self._index, usable or self.usable, self.watched)
-        return Task(*given, actions, self._index.writers, self.watched)
+        return Task(*given, actions, self._index.changeable, self.watched)
 
     def compile_watching(self) -> Task:
         """`compile`, for as many rounds as it takes to watch what callables read at first."""
@@ -49,14 +49,14 @@ class Problem:
             except Unwatched as unwatched:
                 self.watched |= unwatched.keys
 
-    def pruned(self, relaxation: Relaxation) -> Task:
-        """A task less the ops that can never run, and those that a twin beats in every way."""
+    def pruned(self, relaxation: Relaxation, *, front: bool = False) -> Task:
+        """A task less the ops that can never run, and those that a twin beats."""
         task = relaxation.task
         relaxation.effort.spend(3 * len(task.pre))
         unmet = relaxation.explore(task.start, task.price)[2]
         ops = [op for op, action in enumerate(task.actions) if action and not unmet[op]]
-        if not (self.route.rewards_padding or self.route.timed):
-            ops = _unbeaten(task, ops)
+        if not self.route.timed:
+            ops = _unbeaten(task, ops, trade_offs=front or bool(self.route.bounds))
         if len(ops) == len(task.effects):
             return task
         relaxation.effort.spend(10 * len(ops))
@@ -64,13 +64,15 @@ class Problem:
         return self.compile(lambda action: action.name in names)
 
 
-def _unbeaten(task: Task, ops: list[int]) -> list[int]:
-    rows = list(zip(*task.prices.columns, strict=True))
+def _unbeaten(task: Task, ops: list[int], *, trade_offs: bool) -> list[int]:
+    """The best of each set of twins; or with `trade_offs`, all that none beats in every way."""
+    rows = list(map(task.prices.signed, zip(*task.prices.columns, strict=True)))
     twins: dict[object, list[int]] = {}
     for op in sorted(ops, key=rows.__getitem__):
         shape = (frozenset(task.pre[op]), frozenset(task.sets[op].items()))
         kept = twins.setdefault(op if task.dynamic and task.is_entangled(op) else shape, [])
         # Looking at a few keeps this linear when thousands trade one column against another.
-        if not kept or not any(all(map(le, rows[twin], rows[op])) for twin in kept[-8:]):
+        rivals = (all(map(le, rows[twin], rows[op])) for twin in kept[-8:])
+        if not kept or (trade_offs and not any(rivals)):
             kept.append(op)
     return [op for kept in twins.values() for op in kept]

@@ -26,20 +26,32 @@ class Index:
         self._by_value: dict[str, dict[object, list[ActionSpec]]] = {}
 
     @cached_property
-    def writers(self) -> Mapping[str, Sequence[ActionSpec]]:
-        """For each key, the actions whose effects may set it."""
-        found = defaultdict(list)
+    def _writers(self) -> tuple[dict[str, ActionSpec], dict[str, list[ActionSpec]]]:
+        """Each key's first writer, and its others. A list for every key would be twice as slow."""
+        first: dict[str, ActionSpec] = {}
+        others = defaultdict(list)
         for action in self.actions:
             effects = action.effects
             for key in action.fact_keys_set if callable(effects) else effects:
-                found[key].append(action)
-        return found
+                if first.setdefault(key, action) is not action:
+                    others[key].append(action)
+        return first, others
+
+    @property
+    def changeable(self) -> Collection[str]:
+        """The keys that some effect may set."""
+        return self._writers[0]
+
+    def writers(self, key: str) -> list[ActionSpec]:
+        """The actions whose effects may set `key`."""
+        first, others = self._writers
+        return [first[key], *others.get(key, ())] if key in first else []
 
     def setters(self, key: str) -> Mapping[object, Sequence[ActionSpec]]:
         """The writers of `key`, by the value that they give it."""
         if (found := self._by_value.get(key)) is None:
             found = {}
-            for action in self.writers.get(key, ()):
+            for action in self.writers(key):
                 value = _COMPUTED if callable(action.effects) else action.effects[key]
                 found.setdefault(value, []).append(action)
             if found:
@@ -122,7 +134,7 @@ class _Gatherer:
         for key in data:
             if key not in start and key not in seen:
                 seen.add(key)
-                makers += (*self.catalog.producers.get(key, ()), *index.writers.get(key, ()))
+                makers += (*self.catalog.producers.get(key, ()), *index.writers(key))
         return makers
 
 
@@ -141,7 +153,7 @@ def relevant(
     for soft in route.soft_goals:
         gatherer.gather(soft.conditions, (), ())
     for key in watched:
-        gatherer.gather({}, (), index.writers.get(key, ()))
+        gatherer.gather({}, (), index.writers(key))
     return sorted(gatherer.found, key=attrgetter("name"))
 
 

@@ -1,6 +1,7 @@
 """Follow a list of steps from the start: the one judge of what a plan does and is worth."""
 
 from collections.abc import Collection, Iterable, Sequence
+from decimal import Decimal
 from functools import cached_property
 from types import MappingProxyType
 
@@ -102,16 +103,25 @@ class Replay:
         capacities = self.route.capacities
         return scheduling.schedule(self.steps, self.dependencies, capacities, seconds=seconds)
 
+    def _sum(self, measure: Measure) -> Decimal:
+        if measure.key == MAKESPAN:
+            return exact(self.schedule.makespan.total_seconds())
+        return sum(map(exact, map(measure.amount, self.steps, self.costs)), Decimal())
+
     def used(self, measure: Measure) -> float:
         """The plan's sum under `measure`, or the length of its schedule in seconds."""
-        if measure.key == MAKESPAN:
-            return self.schedule.makespan.total_seconds()
-        return total(map(measure.amount, self.steps, self.costs))
+        return float(self._sum(measure))
 
     def excesses(self, *, hard: bool) -> list[tuple[ConstraintSpec, float]]:
         """The hard or the soft bounds that the plan misses, each with the amount."""
-        bounds = [bound for bound in self.route.bounds if bound.hard == hard]
-        return [(bound, excess) for bound in bounds if (excess := bound.excess(self.used(bound)))]
+        found = []
+        for bound in self.route.bounds:
+            if bound.hard == hard:
+                used = self._sum(bound)  # As a float, it could be rounded into the bound.
+                over = 0 if bound.max is None else used - exact(bound.max)
+                if (excess := max(over, exact(bound.min or 0) - used)) > 0:
+                    found.append((bound, float(excess)))
+        return found
 
     @cached_property
     def cost(self) -> float:

@@ -11,11 +11,14 @@ from itertools import count, islice
 from typing import Any
 
 from langgoap.model.limits import MAX_PLAN_STEPS
-from langgoap.planning.effort import MILLISECOND, Exhausted
+from langgoap.planning.effort import MILLISECOND, TooLong
 from langgoap.planning.patterns import Patterns, Tables, distance
 from langgoap.planning.relaxation import Estimate, Relaxation
 from langgoap.planning.space import Space, unpack
 from langgoap.planning.stubborn import Stubborn
+
+LONGEST = 2 * MAX_PLAN_STEPS
+"""The most ops on a path, with room for bookkeeping."""
 
 _PATIENCE = 150 * MILLISECOND
 
@@ -134,8 +137,8 @@ def by_landmarks(race: Race, root: Estimate, haste: int = 100) -> Iterator[float
         if state & space.goal == space.goal:
             plan = ops_of(path)
             return race.offer(space.without_detours(plan) if hasty else plan)
-        if (length := length_of(path)) > 2 * MAX_PLAN_STEPS:
-            raise Exhausted
+        if (length := length_of(path)) > LONGEST:
+            raise TooLong
         if done:
             if (estimate := race.relaxation.estimate(space.atoms(state), known, done)) is None:
                 continue

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal
 
 from langgoap.planning.callables import Unwatched
-from langgoap.planning.effort import MILLISECOND, Exhausted
+from langgoap.planning.effort import MILLISECOND, Exhausted, TooLong
 from langgoap.planning.findings import Findings
 from langgoap.planning.guesses import Guesses, prohibitive
 from langgoap.planning.labels import Labels
@@ -33,8 +33,8 @@ def solve(problem: Problem, findings: Findings, engine: Engine | None = None) ->
         except Unwatched as unwatched:
             problem.watched |= unwatched.keys
             findings.lower_bound = 0.0
-        except Exhausted:
-            findings.complete = False
+        except Exhausted as cause:
+            findings.complete, findings.too_long = False, isinstance(cause, TooLong)
             if solver.spare and not findings.plans:
                 with suppress(Exhausted):
                     findings.offer(*solver.spare)
@@ -56,7 +56,7 @@ class _Solver:
         relaxation = Relaxation(task, self.effort)
         if (root := relaxation.estimate(task.start)) is None or guesses.proves(relaxation, root):
             return
-        if (pruned := self.problem.pruned(relaxation)) is not task:
+        if (pruned := self.problem.pruned(relaxation, front=self.findings.front)) is not task:
             task, relaxation = pruned, Relaxation(pruned, self.effort)
             if (root := relaxation.estimate(task.start)) is None or guesses.proves(
                 relaxation, root

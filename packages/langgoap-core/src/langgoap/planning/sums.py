@@ -17,7 +17,7 @@ def _split(
 ) -> list[cp_model.LinearExpr]:
     """The digits of a sum, as in long addition. The first has the sign and as much as fits."""
     digits: list[cp_model.LinearExpr] = []
-    terms = [term for term in terms if term[0]]
+    terms = [(factor, variable, most) for factor, variable, most in terms if factor and most]
     while sum(abs(factor) * most for factor, _, most in terms) + abs(constant) > _SAFE:
         low = [(factor % _BASE, variable, most) for factor, variable, most in terms]
         most = sum(factor * most for factor, _, most in low) // _BASE + 1

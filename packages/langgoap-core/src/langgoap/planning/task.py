@@ -80,7 +80,7 @@ class Task:
         )
         if not self.monotone:
             self._compile_undoing(actions)
-        self.prices = Prices(route, actions, costs, weights, exact_unit=not self.dynamic)
+        self.prices = Prices(route, actions, costs, weights, dynamic=bool(self.dynamic))
         self.price = self.prices.of_op
         self.achievers, self.consumers = self._by_atom(self.add), self._by_atom(self.pre)
 
