@@ -92,7 +92,7 @@ def test_d1_d3_the_order_number_in_a_request_reaches_the_tool(host, run, saver, 
         {
             "status": "goal_achieved",
             "steps": [
-                {"action": "check_fraud", "success": True, "result": '{"is_fraud": false}'},
+                {"action": "check_fraud", "success": True},
                 {"action": "refund", "success": True},
             ],
             "results": {"is_fraud": False, "receipt": "receipt-1042"},

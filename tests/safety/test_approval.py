@@ -85,7 +85,7 @@ def test_an_edit_changes_the_arguments_and_sets_no_fact(run, pay, paid):
     thread = Thread(run, [pay])
     thread.start(checked=True, amount=500)
     result = thread.answer(edit(amount=50, checked="forged"))
-    assert paid == [50]
+    assert (paid, result["execution_history"][0].edited) == ([50], ("amount",))
     assert result["world_state"] == {"checked": True, "amount": 50, "done": True}
 
 

@@ -24,7 +24,7 @@ class Answer(TypedDict):
         spent: The resources charged.
         missing_inputs: Names that a step needed, and that the request could have given.
         ignored_inputs: Names that the request gave, and had no right to.
-        edited_inputs: The request's inputs that a person changed at an approval.
+        edited_inputs: The arguments that a person changed at an approval.
     """
 
     status: str
@@ -51,7 +51,7 @@ def report(run: State, host_state: State, catalog: Catalog, ignored: list[str]) 
         "spent": run["spent"],
         "missing_inputs": [] if run["reason"] is None else _missing(history, state, catalog),
         "ignored_inputs": ignored,
-        "edited_inputs": _edited(run, host_state, catalog),
+        "edited_inputs": {key: plain(state.get(key)) for it in history for key in it.edited},
     }
     return answer | {name: value for name, value in details.items() if value}  # type: ignore[return-value]
 
@@ -77,19 +77,6 @@ def _results(run: State, host_state: State) -> dict[str, Any]:
             value = clip(text, MAX_PASSING_RESULT_CHARS)
         results[key] = value
     return results
-
-
-def _edited(run: State, host_state: State, catalog: Catalog) -> dict[str, Any]:
-    ran = [catalog.by_name.get(it.action_name) for it in run["execution_history"] if it.attempts]
-    gated = [action for action in ran if action and action.require_human_approval]
-    shown = {key for action in gated for key in (*action.inputs, *action.optional_inputs)}
-    return {
-        key: now
-        for part in run["goal"].goals
-        for key, given in part.inputs.items()
-        if key in shown and key not in host_state
-        if (now := plain(run["world_state"].get(key))) != plain(given)
-    }
 
 
 def _missing(history: list[ActionResult], state: State, catalog: Catalog) -> list[str]:

@@ -95,13 +95,13 @@ def action_row(action: ActionSpec, catalog: Catalog) -> dict[str, str]:
         "fire once": action.fire_once,
         "read only": action.read_only,
     }
-    spends = [*_pairs(action.resources), *([clock(action.duration)] if action.duration else [])]
     return {
         "Action": action.name,
         "Needs": ", ".join([*_pairs(action.preconditions), *action.inputs]),
         "Gives": ", ".join([*facts, *catalog.outputs_of(action)]),
         "Cost": "varies" if callable(action.cost) else f"{action.cost:.12g}",
-        "Spends": ", ".join(spends),
+        "Spends": ", ".join(_pairs(action.resources)),
+        "Takes": clock(action.duration) if action.duration else "",
         "Notes": ", ".join(note for note, applies in notes.items() if applies),
     }
 

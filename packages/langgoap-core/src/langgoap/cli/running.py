@@ -49,7 +49,7 @@ class _Progress:
             with self._output.notes.status("Planning") as spinner:
                 async for event in events:
                     self._show(event)
-                    spinner.update(Text(printable(", ".join(self._running)) or "Planning"))
+                    spinner.update(Text(printable(", ".join(self._running)) or "Working"))
         except asyncio.CancelledError:
             if names := ", ".join(self._running):
                 self._output.note(

@@ -14,7 +14,9 @@ from langgoap.model.errors import DefinitionError
 from langgoap.model.goal import Goal, GoalSpec, MultiGoal, with_constraints
 from langgoap.model.plan import Plan
 from langgoap.model.values import State
-from langgoap.planning import Explanation, explain, find_flaw, plan
+from langgoap.planning import Explanation, explain
+from langgoap.strategies.base import Query
+from langgoap.strategies.vetting import PlanRefused, vetted_plan, why_none
 
 if TYPE_CHECKING:
     from langgoap.runtime.graph import GoapGraph
@@ -67,15 +69,11 @@ class Task:
 
     def plan(self) -> Plan | str:
         """A plan, or why there is none."""
-        problem = self._problem()
-        if self.strategy is None:
-            return plan(*problem) or str(explain(*problem))
-        found: Plan | None = self.strategy.plan(*problem)
-        name = type(self.strategy).__name__
-        if found is None:
-            return f"{name} found no plan. {explain(*problem)}"
-        flaw = find_flaw(*problem, checks.instance(f"The plan from {name}", found, Plan).actions)
-        return f"The plan from {name} was refused. {flaw}" if flaw else found
+        query = Query(*self._problem())
+        try:
+            return vetted_plan(self.strategy, query) or why_none(self.strategy, query)
+        except PlanRefused as refusal:
+            return str(refusal)
 
     def explain(self, action: str | None) -> Explanation:
         return explain(*self._problem(), action)

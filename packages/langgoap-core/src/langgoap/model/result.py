@@ -14,6 +14,7 @@ class ActionResult:
         attempts: Calls made, with retries in place. Zero if it was denied or lacked an input.
         updated: The keys that the call wrote, beyond its declared effects.
         summary: The start of a tool's result as text, if no key holds that result.
+        edited: The arguments that a person changed when they approved it.
         step: The step's position, counted on through all the plans of the run.
     """
 
@@ -23,4 +24,5 @@ class ActionResult:
     attempts: int = 1
     updated: tuple[str, ...] = ()
     summary: str | None = None
+    edited: tuple[str, ...] = ()
     step: int = field(default=0, compare=False)

@@ -24,7 +24,8 @@ def names(plan: Plan) -> list[str]:
 def clock(span: timedelta) -> str:
     """A time such as "0.5s" or "1h30m"."""
     minutes, seconds = divmod(span, timedelta(minutes=1))
-    parts = [(minutes // 60, "h"), (minutes % 60, "m"), (seconds.total_seconds(), "s")]
+    hours, minutes = divmod(minutes, 60)
+    parts = zip((*divmod(hours, 24), minutes, seconds.total_seconds()), "dhms", strict=True)
     shown = [f"{size:f}".rstrip("0").rstrip(".") + unit for size, unit in parts if size]
     return "".join(shown) or "0s"
 
@@ -43,6 +44,8 @@ def headline(plan: Plan) -> str:
     if not count:
         return "Nothing to do"
     text = f"{count} step{'s' * (count > 1)}, cost {plan.total_cost:.12g}"
+    usage = plan.metadata.csp.resource_usage if plan.metadata.csp else {}
+    text += "".join(f", {printable(key)} {amount:.12g}" for key, amount in usage.items() if amount)
     if plan.schedule:
         text += f", takes {clock(max(entry.end for entry in plan.schedule))}"
     return f"{text}, optimal" if plan.optimal else text

@@ -6,7 +6,7 @@ from statistics import fmean
 from rich.cells import cell_len
 
 from langgoap.model.plan import Plan
-from langgoap.render.labels import details, headline, names, stages
+from langgoap.render.labels import clock, details, headline, names, stages
 
 MAX_DRAWN_STEPS = 200
 
@@ -17,7 +17,10 @@ _LINE = 'fill="none" stroke="#888"'
 
 def render_svg(plan: Plan) -> str:
     """One row for each stage. An edge that skips a row gets a lane between that row's boxes."""
-    labels = [(name, details(it)) for name, it in zip(names(plan), plan.actions, strict=True)]
+    notes = [details(action) for action in plan.actions]
+    for step, entry in enumerate(plan.schedule):
+        notes[step] += f", from {clock(entry.start)}"
+    labels = list(zip(names(plan), notes, strict=True))
     widths = [max(map(cell_len, label)) * _CELL + _GAP for label in labels]
     groups = stages(plan)
     last_row = {
@@ -25,7 +28,7 @@ def render_svg(plan: Plan) -> str:
     }
     shapes = []
     title = headline(plan)
-    half = len(title) * _CELL / 2
+    half = cell_len(title) * _CELL / 2
     above: dict[int, float] = {}  # Where each step's edges leave the row above.
     for row, group in enumerate(groups):
         top = _TOP + row * _ROW
@@ -47,7 +50,7 @@ def render_svg(plan: Plan) -> str:
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
             f'viewBox="{-width / 2} 0 {width} {height}" style="max-width:100%;height:auto" '
             'font-family="monospace" font-size="12" text-anchor="middle">',
-            f'<text y="18" fill="#888">{title}</text>',
+            f'<text y="18" fill="#888">{escape(title)}</text>',
             *shapes,
             "</svg>",
         ]

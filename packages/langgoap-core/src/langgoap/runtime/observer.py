@@ -82,7 +82,11 @@ def _ask_approval(run: Run, question: State) -> Steps[None]:
         yield from outcome.fail(run, action, question["step"], verdict.error, final=denied)
     elif approval.same_arguments(arguments, approval.arguments_of(action, run.world)):
         run.update_world(verdict.updates)
-        progress.approval = {**question, "arguments": approval.arguments_of(action, run.world)}
+        progress.approval = {
+            **question,
+            "arguments": approval.arguments_of(action, run.world),
+            "edited": [key for key in verdict.updates if key != action.human_input_key],
+        }
 
 
 def _ask_what_happened(run: Run) -> Steps[None]:

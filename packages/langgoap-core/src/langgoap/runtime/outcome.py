@@ -68,7 +68,7 @@ def succeed(
     progress.cursor, progress.ahead = run.frontier.cursor, sorted(run.frontier.ahead)
     if action.single_use:
         progress.used_up = [*progress.used_up, name]
-    yield from _close(run, ActionResult(name, True, None, 0, tuple(updates), summary, step))
+    yield from _close(run, ActionResult(name, True, None, 0, tuple(updates), summary, step=step))
 
     missed = [_instead(run.world, key, expected[key]) for key in unmet(run.world, expected)]
     missed += [f"no {key!r}" for key in outputs if key not in run.world]
@@ -116,6 +116,7 @@ def _close(run: Run, result: ActionResult) -> Steps[None]:
     calls, progress.attempts = progress.attempts.get(name, 0), without(progress.attempts, name)
     progress.retrying = without(progress.retrying, name)
     if progress.approval and progress.approval["action"] == name:
+        result = replace(result, edited=tuple(progress.approval["edited"]))
         progress.approval = None
     yield from run.record(replace(result, attempts=calls, step=progress.first_step + result.step))
 
@@ -165,8 +166,11 @@ def _validate(run: Run, action: ActionSpec, changes: State) -> None:
 def _summary(returned: State) -> str | None:
     if not isinstance(returned, ToolUpdates) or returned.result is None:
         return None
-    is_stored = any(value is returned.result for value in returned.values())
-    return None if is_stored else clip(as_text(returned.result), _SUMMARY_CHARS)
+    result = returned.result
+    is_stored = any(value is result for value in returned.values()) or (
+        isinstance(result, dict) and result.keys() <= returned.keys()
+    )
+    return None if is_stored else clip(as_text(result), _SUMMARY_CHARS)
 
 
 def _not_overwritten(run: Run, step: int, changes: State) -> State:

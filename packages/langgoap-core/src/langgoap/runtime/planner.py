@@ -8,20 +8,18 @@ from typing import Any
 from langgoap.model.errors import PlanningLimitError
 from langgoap.model.goal import Goal, MultiGoal, routes
 from langgoap.model.plan import Plan
-from langgoap.planning import build_plan, explain, find_flaw, plan
+from langgoap.planning import find_flaw
 from langgoap.runtime import ledger
 from langgoap.runtime.drive import Call, Steps
 from langgoap.runtime.outcome import drop_retries
 from langgoap.runtime.review import listing, read_sensors
 from langgoap.runtime.run import EXECUTOR, OBSERVER, Run
+from langgoap.strategies.base import Query
+from langgoap.strategies.vetting import PlanRefused, name_of, vetted_plan, why_none
 from langgoap.tracing import events
 from langgoap.tracing.tracers import contained
 
 _ERRORS_IN_A_REASON = 5
-
-
-class _Refused(Exception):
-    """A strategy handed over a plan that does not work."""
 
 
 def planner(run: Run) -> Steps[str]:
@@ -45,7 +43,7 @@ def planner(run: Run) -> Steps[str]:
     began = time.perf_counter()
     try:
         found = yield Call.of(_search, None, run, strategy, goal, avoided)
-    except (PlanningLimitError, _Refused) as error:
+    except (PlanningLimitError, PlanRefused) as error:
         found = _with_errors(run, str(error))
         run.end("failed", found)
     duration_ms = (time.perf_counter() - began) * 1000
@@ -62,30 +60,24 @@ def planner(run: Run) -> Steps[str]:
 
 def _choose_strategy(run: Run, goal: Goal) -> Steps[Any]:
     strategy = run.graph.strategy
-    yield from run.emit(events.PlanStart(goal, run.world, _name(strategy)))
+    yield from run.emit(events.PlanStart(goal, run.world, name_of(strategy)))
     if choose := getattr(strategy, "choose", None):
         strategy = yield Call.of(choose, None, run.world, goal, run.graph.expected_catalog)
-        yield from run.emit(events.StrategyChosen(_name(strategy)))
+        yield from run.emit(events.StrategyChosen(name_of(strategy)))
     return strategy
-
-
-def _name(strategy: object) -> str:
-    return "AStarStrategy" if strategy is None else type(strategy).__name__
 
 
 def _search(run: Run, strategy: Any, goal: Goal, avoided: Collection[str]) -> Plan | str:
     """A plan, or why there is none."""
     catalog, ruled_out = run.graph.expected_catalog, run.ruled_out
+    query = Query(run.world, goal, catalog, ruled_out, run.plan, run.progress.cursor)
     found = None
     if extra := sorted(set(avoided) - set(ruled_out)):
         with suppress(PlanningLimitError):
-            found = _ask(run, strategy, goal, ruled_out + extra)
-    found = found or _ask(run, strategy, goal, ruled_out)
+            found = vetted_plan(strategy, query._replace(barred=ruled_out + extra))
+    found = found or vetted_plan(strategy, query)
     if found is None:
-        reason = str(explain(run.world, goal, catalog, blacklisted_actions=ruled_out))
-        return _with_errors(
-            run, f"{_name(strategy)} found no plan. {reason}" if strategy else reason
-        )
+        return _with_errors(run, why_none(strategy, query))
     if len(choices := routes(goal)) > 1:
         run.progress.route = next(
             index
@@ -93,30 +85,6 @@ def _search(run: Run, strategy: Any, goal: Goal, avoided: Collection[str]) -> Pl
             if not find_flaw(run.world, MultiGoal(route), catalog, found.actions)
         )
     return found
-
-
-def _ask(run: Run, strategy: Any, goal: Goal, ruled_out: list[str]) -> Plan | None:
-    world, catalog = run.world, run.graph.expected_catalog
-    if strategy is None:
-        return plan(world, goal, catalog, ruled_out)
-    offered = strategy.plan(
-        run.private_world(),
-        goal,
-        catalog,
-        blacklisted_actions=list(ruled_out),
-        prior_plan=run.plan,
-        current_step=run.progress.cursor,
-    )
-    if offered is None:
-        return None
-    if not isinstance(offered, Plan):
-        raise _Refused(f"{_name(strategy)} returned a {type(offered).__name__}, not a Plan.")
-    # Only the names are taken: a strategy can't swap in an action without its gate or its price.
-    steps = [catalog.by_name.get(action.name, action) for action in offered.actions]
-    if flaw := find_flaw(world, goal, catalog, steps, ruled_out):
-        raise _Refused(f"The plan from {_name(strategy)} was refused. {flaw}")
-    proof = {"optimal": offered.optimal, "lower_bound": offered.lower_bound}
-    return build_plan(world, goal, catalog, steps, **proof)  # type: ignore[arg-type]
 
 
 def _with_errors(run: Run, reason: str) -> str:

@@ -53,7 +53,7 @@ def add_goap_subgraph(
         plain = {key: value for key, value in result.items() if key != "goal"}
         plain["plan"] = result["plan"] and result["plan"].to_dict()
         plain["execution_history"] = [
-            asdict(entry) | {"updated": list(entry.updated)}
+            asdict(entry) | {"updated": list(entry.updated), "edited": list(entry.edited)}
             for entry in result["execution_history"]
         ]
         return {output_key: plain}
