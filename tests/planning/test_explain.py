@@ -26,7 +26,12 @@ NO_PLAN = [
     ),
     (goal("url", usd=1, tokens=0), SHOP, (), "tokens (at most 0): the least that would do is 1."),
     (FLOOR, SHOP, (), "the most that a plan reaches is 5."),
-    (GoalSpec({"x": True}, deadline=timedelta(minutes=1)), [SLOW], (), "would do is 90 seconds"),
+    (
+        GoalSpec({"x": True}, deadline=timedelta(minutes=1)),
+        [SLOW],
+        (),
+        "the deadline of 1 minute: the least that would do is 90 seconds",
+    ),
     (
         goal("url"),
         SHOP,
@@ -34,7 +39,7 @@ NO_PLAN = [
         "'fast' and 'fine', which would give it, are blacklisted",
     ),
     (goal("url", usd=3), SHOP, ["fine"], "a plan with the blacklisted 'fine'"),
-    (goal("!url"), SHOP, (), "the actions set it only to True"),
+    (goal("!url"), SHOP, (), "not in the state, and the actions set it only to True"),
     (goal("x"), [act("a: y -> x"), act("b: x -> y")], (), "on its own result"),
     (goal("x y"), [act("a: -> x !y"), act("b: -> y !x")], (), "effects on 'x' and 'y'"),
     (goal("x"), [replace(SLOW, uses={"gpu": 2})], (), "'slow', which would give it, uses 2"),

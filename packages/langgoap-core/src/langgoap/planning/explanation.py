@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from langgoap.model.action import MAKESPAN, ActionSpec
+from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import ConstraintSpec, Maximize, Minimize, Objective
 from langgoap.model.errors import DefinitionError, PlanningLimitError, did_you_mean
@@ -19,7 +19,7 @@ from langgoap.planning.effort import WORK_LIMIT, Effort
 from langgoap.planning.gaps import gaps, listed
 from langgoap.planning.planner import best_plan, plan
 from langgoap.planning.problem import Problem
-from langgoap.planning.replay import describe
+from langgoap.planning.replay import describe, quantity
 from langgoap.planning.route import Route
 
 _THROUGH = "<the action in question has run>"
@@ -248,8 +248,7 @@ class _Case:
                 if not bound.excess(nearest):
                     return None
                 within = " within the other bounds" if others else ""
-                unit = " seconds" if bound.key == MAKESPAN else ""
                 proven = "" if found.optimal else ", as far as was found"
-                amount = f"{nearest:.15g}{unit}{proven}"
+                amount = quantity(bound, nearest) + proven
                 return f"No plan meets {describe(bound)}{within}: {words} {amount}."
         return None

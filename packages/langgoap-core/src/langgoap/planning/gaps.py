@@ -107,7 +107,8 @@ def _unmade(task: Task, index: Index, need: Need) -> str:
     if key in task.state:
         return "but the state has another value for it, and no action sets this one."
     if values := sorted({repr(it): it for it in index.setters(key)}.items()):
-        return f"but the actions set it only to {listed([value for _, value in values])}."
+        others = listed([value for _, value in values])
+        return f"but it is not in the state, and the actions set it only to {others}."
     known = {*index.changeable, *task.catalog.producers, *map(str, task.state)}
     verb = "writes" if value is _DATA else "sets"
     return f"but it is not in the state, and no action {verb} it.{did_you_mean(key, known)}"

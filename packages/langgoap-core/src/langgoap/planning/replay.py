@@ -88,7 +88,8 @@ class Replay:
             which = f"goal {reached + 1} of {len(parts)}" if len(parts) > 1 else "the goal"
             return f"The steps do not reach {which}: {missing[0]!r} is not as it asks."
         for bound, _ in self.excesses(hard=True):
-            return f"The steps come to {self.used(bound):.12g}, which breaks {describe(bound)}."
+            used = quantity(bound, self.used(bound))
+            return f"The steps come to {used}, which breaks {describe(bound)}."
         return None
 
     @cached_property
@@ -181,12 +182,23 @@ class Replay:
         )
 
 
+def quantity(bound: ConstraintSpec, amount: float) -> str:
+    """An amount of what `bound` counts. A time is in the largest unit that divides it."""
+    if bound.key != MAKESPAN:
+        return f"{amount:.15g}"
+    units = (("day", 86_400), ("hour", 3_600), ("minute", 60))
+    unit, size = next((it for it in units if amount and not amount % it[1]), ("second", 1))
+    return f"{amount / size:.15g} {unit}{'' if amount == size else 's'}"
+
+
 def describe(bound: ConstraintSpec) -> str:
     """A bound in words, such as "the bound on cost_usd (at most 1.5)"."""
+    if (bound.key, bound.name, bound.min) == (MAKESPAN, "deadline", None):
+        return f"the deadline of {quantity(bound, bound.max or 0)}"
     sides = (("at least", bound.min), ("at most", bound.max))
-    limits = " and ".join(f"{words} {limit:.12g}" for words, limit in sides if limit is not None)
+    limits = [f"{words} {quantity(bound, limit)}" for words, limit in sides if limit is not None]
     name = f" {bound.name!r}" if bound.name else ""
-    return f"the bound{name} on {bound.key} ({limits})"
+    return f"the bound{name} on {bound.key} ({' and '.join(limits)})"
 
 
 def best_of(replays: Sequence[Replay]) -> Replay:
