@@ -60,8 +60,8 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
         ):
             builder.add_node(logic.__name__, _node(graph, logic), destinations=destinations)
         builder.add_edge(START, PLANNER)
-        compiled = cls.__new__(cls)
-        vars(compiled).update(vars(builder.compile(**options)), goap_graph=graph)
+        compiled, plain = cls.__new__(cls), builder.compile(**options)
+        vars(compiled).update(vars(plain), goap_graph=graph)
         # Callers give two keys. `_prepare` fills in the rest, so no old value outlives its run.
         builder.input_schema = GoapInput
         return compiled

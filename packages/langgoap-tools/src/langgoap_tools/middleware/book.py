@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from langgoap.model.action import COST, ActionSpec
@@ -42,6 +42,10 @@ class Book:
     @classmethod
     def load(cls, data: State | None) -> Self:
         return cls(**deepcopy(data or {}))  # earlier checkpoints share the data
+
+    def dump(self) -> dict[str, Any]:
+        # Not vars(self): on Python 3.13.0 that dict lost its values once the book was freed.
+        return {it.name: getattr(self, it.name) for it in fields(self)}
 
     def world(self, start: State) -> dict[str, Any]:
         known = {**start, **{key: unpack(value) for key, value in self.learnt.items()}}

@@ -120,7 +120,7 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
                     book.admitted[call_id] = yield from self._admit(book, action, call["args"])
                 except Refusal as refusal:
                     book.refused[call_id] = str(refusal)
-        return {"goap_book": vars(book), "goap_outcomes": None}
+        return {"goap_book": book.dump(), "goap_outcomes": None}
 
     def _admit(self, book: Book, action: ActionSpec, arguments: State) -> Steps[dict[str, Any]]:
         entry: dict[str, Any] = yield Call.of(self._rules.admit, None, book, action, arguments)

@@ -69,8 +69,8 @@ class ServedGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
         builder = StateGraph[Any, Any, Any, Any](_State, output_schema=Response)
         builder.add_node("goap", Driven(answer)).add_edge(START, "goap")
-        served = cls.__new__(cls)
-        vars(served).update(vars(builder.compile()), service=service, stream_channels=["answer"])
+        served, plain = cls.__new__(cls), builder.compile()
+        vars(served).update(vars(plain), service=service, stream_channels=["answer"])
         return served
 
     def get_input_jsonschema(self, config: RunnableConfig | None = None) -> dict[str, Any]:
