@@ -47,6 +47,26 @@ class Guesses:
             return False
         return task.price_of(ops) // STEPS == root.bound // STEPS and self.settles(plan)
 
+    def improve(self, relaxation: Relaxation, root: Estimate) -> None:
+        """A good plan for a monotone task: each step in turn is replaced, given the others."""
+        task = relaxation.task
+
+        def guess(price: Sequence[int]) -> list[int]:
+            supporter = relaxation.explore(task.start, price, summed=True)[1]
+            return relaxation.minimal(relaxation.backchain(supporter))
+
+        best = min(relaxation.minimal(root.guess), guess(task.price), key=task.price_of)
+        untried, barred = list(best), prohibitive(task)
+        with self.effort.at_most(len(task.pre) * 20):
+            while untried:
+                price = list(task.price)
+                for op in best:
+                    price[op] = 0
+                price[untried.pop()] = barred
+                if task.price_of(other := guess(price)) < task.price_of(best):
+                    best, untried = other, list(other)
+        self._offer(task, best)
+
     def _taxed(self, task: Task, column: int, rate: int) -> tuple[int, int]:
         """Guess under a tax on one column. Returns the bound, and what the guess uses of it."""
         relaxation = Relaxation(task.taxed(column, rate), self.effort)

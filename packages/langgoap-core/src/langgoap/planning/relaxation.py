@@ -44,14 +44,15 @@ class Relaxation:
         self._work = 10 + (sum(self._needs) + sum(map(len, task.add)) + len(task.variable)) // 6
 
     def explore(
-        self, atoms: Iterable[int], price: Sequence[int]
+        self, atoms: Iterable[int], price: Sequence[int], *, summed: bool = False
     ) -> tuple[list[float], dict[int, int], list[int]]:
         """Dijkstra's algorithm, with each op waiting for its dearest precondition (h-max).
 
         Returns each atom's depth, the op that reaches it first, and each op's unreachable needs.
+        With `summed`, an op pays for all its preconditions (h-add): no bound, but a better guide.
         """
         self.effort.spend(self._work)
-        add, consumers = self.task.add, self.task.consumers
+        pre, add, consumers = self.task.pre, self.task.add, self.task.consumers
         depth = [math.inf] * len(consumers)
         supporter, unmet = dict.fromkeys(atoms, FREE), self._needs.copy()
         for atom in supporter:
@@ -68,7 +69,9 @@ class Relaxation:
                 for op in consumers[reached]:
                     unmet[op] = left = unmet[op] - 1
                     if not left:
-                        there = here + price[op]
+                        there = price[op] + (
+                            sum(map(depth.__getitem__, pre[op])) if summed else here
+                        )
                         for atom in add[op]:
                             if there < depth[atom]:
                                 depth[atom], supporter[atom] = there, op

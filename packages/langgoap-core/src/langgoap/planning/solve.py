@@ -23,6 +23,9 @@ Engine = Literal["search", "cpsat"]
 _SMALL = 60
 """Up to this many ops, search is tried first, to spare the time that OR-Tools takes to load."""
 
+_LARGE = 500
+"""Past this many ops, CP-SAT may end with no proof, and its own plans are then poor."""
+
 
 def solve(problem: Problem, findings: Findings, engine: Engine | None = None) -> None:
     """Fill in `findings`, which is `complete` unless the effort ran out."""
@@ -84,6 +87,8 @@ class _Solver:
             return False
         from langgoap.planning.cpsat import Selection
 
+        if task.monotone and len(task.pre) > _LARGE:
+            self.guesses.improve(Relaxation(task, self.effort), root)
         if task.monotone or (route.timed and not Slots(task).repeats):
             return Selection(task, self.findings, root).run()
         with self.effort.at_most((4_000 if route.timed else 1_000) * MILLISECOND):
