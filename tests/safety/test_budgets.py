@@ -13,6 +13,7 @@ from langgoap import (
     ActionQos,
     AllOfPolicy,
     ConstraintSpec,
+    CostAccumulator,
     DefinitionError,
     FirstOfPolicy,
     GoapGraph,
@@ -234,3 +235,11 @@ def test_retries_that_a_policy_cuts_short_are_still_in_the_history(run, calls):
     action = calls.step("a", does=DOWN, qos=ActionQos(max_attempts=5, backoff_initial_ms=0))
     (entry,) = run(limited([action], MaxActionsPolicy(2)), goal())["execution_history"]
     assert (entry.error, entry.attempts) == ("down", 2)
+
+
+def test_a_run_takes_prices_from_an_accumulator_among_its_callbacks(run, calls):
+    mine = CostAccumulator(cost_per_1k_tokens=PRICES)
+    graph = GoapGraph(chain(calls, 2, does=ask()), termination_policies=[MaxCostPolicy(1)])
+    result = run(graph, goal(), {}, {"callbacks": [mine]})
+    assert (result["status"], result["spent"]) == ("goal_achieved", {"cost_usd": 0.8})
+    assert mine.total_cost_usd == 0.8

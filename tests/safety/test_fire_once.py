@@ -124,3 +124,19 @@ def test_a_lost_attempt_stays_charged_and_needs_a_new_approval(calls):
         thread.answer("yes")
     assert question(thread.send(None))["type"] == "goap_action_approval"
     assert thread.answer("yes")["spent"] == {"cost_usd": 2}
+
+
+@pytest.mark.parametrize("can_look_up", [False, True])
+def test_a_charge_that_left_no_receipt_is_not_made_again_elsewhere(run, calls, can_look_up):
+    gives_one = {"does": [{"receipt": "r"}], "outputs": ["receipt"]}
+    actions = [
+        calls.step("stripe", does=[OSError()], outputs=["receipt"], qos=FIRE_ONCE),
+        calls.step("adyen", cost=2, qos=FIRE_ONCE, **gives_one),
+        calls.step("invoice", cost=3, **gives_one),
+        *[calls.step("look_up", "done", "", 9, **gives_one)] * can_look_up,
+    ]
+    thread = Thread(run, actions)
+    thread.start(goal(outputs=["receipt"]))
+    result = thread.answer({"happened": True})
+    assert calls == ["stripe", *["look_up"] * can_look_up]
+    assert result["status"] == ("goal_achieved" if can_look_up else "no_plan")

@@ -57,7 +57,7 @@ class Relaxation:
         supporter, unmet = dict.fromkeys(atoms, FREE), self._needs.copy()
         for atom in supporter:
             depth[atom] = 0
-        queue = [(0, atom) for atom in sorted(supporter)]
+        queue: list[tuple[float, int]] = [(0, atom) for atom in sorted(supporter)]
         for op in self._unconditional:
             for atom in add[op]:
                 if price[op] < depth[atom]:

@@ -107,7 +107,7 @@ def _start(run: Run, action: ActionSpec, step: int, usage: Usage | None) -> None
     session.attempts[name] = Attempt(
         action,
         step,
-        CostAccumulator(cost_per_1k_tokens=run.graph.cost_per_1k_tokens),
+        CostAccumulator(cost_per_1k_tokens=session.rates),
         delay=session.backoff_ms.pop(name, 0.0) / 1000,
         time_left=policy.seconds_left(usage) if policy and usage else math.inf,
     )

@@ -18,6 +18,7 @@ from langgoap.model.goal import Goal
 from langgoap.model.values import State
 from langgoap.runtime import inputs
 from langgoap.runtime.channels import GoapInput, GoapResult, readable, state_schema
+from langgoap.runtime.costs import rates_among
 from langgoap.runtime.drive import Call, Steps, run_async, run_sync
 from langgoap.runtime.driven import Driven
 from langgoap.runtime.executor import executor
@@ -116,6 +117,10 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
             call.saver,
             has_breakpoint=any(nodes == "*" or EXECUTOR in nodes for nodes in stops),
             waits_for_parents=stores and call.durability != "exit",
+            rates={
+                **rates_among(call.config.get("callbacks")),
+                **(self.goap_graph.cost_per_1k_tokens or {}),
+            },
         )
         # A mark is only worth writing ahead if it is stored before the call.
         if stores and (options.get("durability") != "exit" or self.goap_graph.has_guarded_actions):

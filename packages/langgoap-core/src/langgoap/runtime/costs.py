@@ -14,7 +14,7 @@ from threading import Lock
 from typing import Any, TypeAlias
 from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager, Callbacks
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
@@ -138,6 +138,13 @@ class CostAccumulator(_ModelCallback):
         if self._world_state is not None:
             for key in ("total_cost_usd", "total_tokens", "llm_call_count"):
                 self._world_state[key] = getattr(self, key)
+
+
+def rates_among(callbacks: Callbacks) -> Rates:
+    """The prices that were given to any `CostAccumulator` among these callbacks."""
+    handlers = callbacks.handlers if isinstance(callbacks, BaseCallbackManager) else callbacks
+    meters = [it for it in handlers or () if isinstance(it, CostAccumulator)]
+    return {name: rate for it in meters for name, rate in it.cost_per_1k_tokens.items()}
 
 
 def _checked(rates: Rates | None) -> Rates:

@@ -71,7 +71,10 @@ def succeed(
     yield from _close(run, ActionResult(name, True, None, 0, tuple(updates), summary, step=step))
 
     missed = [_instead(run.world, key, expected[key]) for key in unmet(run.world, expected)]
-    missed += [f"no {key!r}" for key in outputs if key not in run.world]
+    absent = [key for key in outputs if key not in run.world]
+    if absent and action.fire_once and not missed:
+        _rule_out_rivals(run, action, absent)
+    missed += [f"no {key!r}" for key in absent]
     if missed:
         what = f"it gave {' and '.join(missed)}"
         _strike(run, action, what)
@@ -79,6 +82,17 @@ def succeed(
     elif surprises:
         doubt(run, f"{name!r} also changed {listing(surprises)}.", failure=False)
     run.pass_subgoals()
+
+
+def _rule_out_rivals(run: Run, action: ActionSpec, outputs: list[str]) -> None:
+    """A charge that left no receipt still happened. No other provider may be used to get one."""
+    for key in outputs:
+        for rival in run.catalog.producers[key]:
+            repeats = rival.fire_once or not set(rival.fact_keys_set).isdisjoint(
+                action.fact_keys_set
+            )
+            if repeats and rival.name not in (action.name, *run.blacklist):
+                run.ban(rival, f"it would do again what {action.name!r} has done")
 
 
 def _instead(world: State, key: str, declared: object) -> str:

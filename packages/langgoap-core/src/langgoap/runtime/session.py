@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from langgoap.model.goal import Goal
     from langgoap.planning.route import Route
     from langgoap.runtime.attempt import Attempt
+    from langgoap.runtime.costs import Rates
     from langgoap.runtime.frontier import Frontier
     from langgoap.runtime.host import Saver
 
@@ -38,6 +39,7 @@ class Session:
     saver: Saver | None
     has_breakpoint: bool  # one that stops the graph between two executor supersteps
     waits_for_parents: bool  # false if they store nothing until they end
+    rates: Rates  # prices for the models that the price list lacks
     run_id: str = ""
     clock: float = field(default_factory=time.monotonic)
     # An action in `Progress.started` that is missing here was started by a process that is gone.
