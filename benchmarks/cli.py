@@ -12,7 +12,7 @@ from statistics import median
 
 from benchmarks.peers import peer_python
 
-REPEATS = 5
+REPEATS = 9
 
 # Both read this one file: a chain of stages, each with a cheap tool and a dear one.
 CATALOG = """

@@ -15,7 +15,7 @@ from langgoap import ActionSpec, GoalSpec, GoapGraph
 
 CASES = Path(__file__).with_name("runtime_cases.py")
 CHAINS = (10, 50, 200)
-ROUNDS = 3
+ROUNDS = 5
 
 
 def _serve(python, stack):
@@ -46,7 +46,8 @@ def _beside_the_peer(ours, theirs):
             mine, peer = best("overhead", steps, method)
             means["in memory"].append(mine / peer)
             _row(f"`{method}`, {steps} steps, ms a step", mine, peer)
-        _row(f"`{method}`, 2,000 steps, ms a step", ours("overhead", 2000, method))
+        longest = min(ours("overhead", 2000, method) for _ in range(ROUNDS))
+        _row(f"`{method}`, 2,000 steps, ms a step", longest)
     for steps in CHAINS:
         mine, peer = best("on_sqlite", steps)
         means["on SQLite"].append(mine[0] / peer[0])
@@ -54,7 +55,9 @@ def _beside_the_peer(ours, theirs):
     _row(f"SQLite file after {steps} steps, MB", mine[1], peer[1], 1e-6)
     sizes = [side("on_sqlite", 50, 100_000)[1] for side in (ours, theirs)]
     _row("SQLite file after 50 steps with a 100 kB value, MB", *sizes, 1e-6)
-    _row("200 runs of 10 steps at once, runs a second", *best("many_at_once", 200, 10, pick=max), 1)
+    for kind in ("sync", "async"):
+        rates = best("many_at_once", 200, 10, kind == "async", pick=max)
+        _row(f"200 runs at once, of 10 {kind} steps, runs a second", *rates, 1)
     for where, ratios in means.items():
         print(
             f"\nOverhead {where}, as a geometric mean: {geometric_mean(ratios):.2f} of the peer's"

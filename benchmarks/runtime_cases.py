@@ -18,16 +18,19 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgoap import ActionSpec, GoalSpec, GoapGraph
 
 
-def chain(steps):
+def chain(steps, is_async=False):
     def action(i):
         effects = {f"f{i + 1}": True}
-        return ActionSpec(
-            name=f"s{i}",
-            preconditions={f"f{i}": True},
-            effects=effects,
+
+        def execute(state):
             # The peer applies only what an action returns.
-            execute=lambda state: {**effects, "out": state.get("n")},
-        )
+            return {**effects, "out": state.get("n")}
+
+        async def aexecute(state):
+            return execute(state)
+
+        body = {"aexecute": aexecute} if is_async else {"execute": execute}
+        return ActionSpec(name=f"s{i}", preconditions={f"f{i}": True}, effects=effects, **body)
 
     actions = [action(i) for i in range(steps)]
     given = {"goal": GoalSpec(conditions={f"f{steps}": True}), "world_state": {"f0": True}}
@@ -76,9 +79,9 @@ def on_sqlite(steps, value_bytes=0):
         return seconds / steps, file.stat().st_size
 
 
-def many_at_once(runs, steps):
+def many_at_once(runs, steps, is_async=False):
     """Runs a second. Each run must give back its own number."""
-    graph, given = chain(steps)
+    graph, given = chain(steps, is_async)
     compiled = graph.compile()
 
     async def gather():

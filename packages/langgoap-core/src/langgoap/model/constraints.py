@@ -1,14 +1,14 @@
 """Bounds and objectives on what a plan consumes."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
 
 from langgoap.model import checks
 from langgoap.model.action import COST, MAKESPAN, ActionSpec
 from langgoap.model.errors import DefinitionError
-from langgoap.model.values import exact
+from langgoap.model.values import exact, total
 
 
 class Direction(StrEnum):
@@ -97,6 +97,11 @@ class ConstraintSpec(Measure):
     @property
     def hard(self) -> bool:
         return self.level == "hard"
+
+    def less(self, used: float) -> Self:
+        """What is left of these bounds once `used` is gone."""
+        high, low = (it and max(0.0, total([it, -used])) for it in (self.max, self.min))
+        return replace(self, max=high, min=low)
 
     def excess(self, used: float) -> float:
         """How far `used` lies outside the bounds; zero within them."""

@@ -58,7 +58,7 @@ async def run_async(steps: Steps[T]) -> T:
             resume = partial(steps.throw, error)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call:
     """Code that may block, in either form or both. Each driver prefers its own form."""
 

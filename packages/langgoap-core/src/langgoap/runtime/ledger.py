@@ -114,16 +114,11 @@ def usage(run: Run, next_action: ActionSpec) -> Usage:
 def remaining_goal(run: Run) -> Goal:
     """The subgoals that are still to reach, with what is left of each bound."""
 
-    def left(bound: ConstraintSpec) -> ConstraintSpec:
-        gone = used(run, bound)
-        high, low = (it and max(0.0, total([it, -gone])) for it in (bound.max, bound.min))
-        return replace(bound, max=high, min=low)
-
     def reduced(part: GoalSpec, passed: Sequence[GoalSpec] = ()) -> GoalSpec:
         whole = Route([*passed, part])
         return replace(
             part,
-            constraints=[*map(left, whole.bounds)],
+            constraints=[bound.less(used(run, bound)) for bound in whole.bounds],
             deadline=None,
             objectives=whole.ranking,
             soft_goals=whole.soft_goals,

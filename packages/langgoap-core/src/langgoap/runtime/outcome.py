@@ -1,8 +1,8 @@
 """What the end of a call changes."""
 
 from collections import ChainMap
-from dataclasses import replace
 from random import Random
+from typing import Any
 
 from langgoap.model.action import ActionSpec, ToolUpdates
 from langgoap.model.errors import NotPerformed
@@ -59,16 +59,18 @@ def succeed(
     expected = planned.effects_in(run.private_world()) if run.graph.transition_model else effects
     outputs = run.catalog.outputs_of(action)
     actual = _not_overwritten(run, step, {**effects, **updates})
-    surprises = []
-    if updates or expected is not effects:
-        extras = {key: value for key, value in actual.items() if key not in outputs}
-        surprises = changed_facts(run, ChainMap(dict(expected), run.world), extras)  # type: ignore[arg-type]
+    extras = {
+        key: value
+        for key, value in actual.items()
+        if key not in outputs and not (key in expected and expected[key] is value)
+    }
+    surprises = extras and changed_facts(run, ChainMap(dict(expected), run.world), extras)  # type: ignore[arg-type]
     run.update_world(actual)
     run.frontier.finish(step)
     progress.cursor, progress.ahead = run.frontier.cursor, sorted(run.frontier.ahead)
     if action.single_use:
         progress.used_up = [*progress.used_up, name]
-    yield from _close(run, ActionResult(name, True, None, 0, tuple(updates), summary, step=step))
+    yield from _close(run, name, step, None, updated=tuple(updates), summary=summary)
 
     missed = [_instead(run.world, key, expected[key]) for key in unmet(run.world, expected)]
     absent = [key for key in outputs if key not in run.world]
@@ -105,7 +107,7 @@ def fail(
     run: Run, action: ActionSpec, step: int, error: str, *, final: bool = False
 ) -> Steps[None]:
     """Record a failure. The step is tried again, unless that blacklists the action."""
-    yield from _close(run, ActionResult(action.name, False, error, step=step))
+    yield from _close(run, action.name, step, error)
     reason = f"{action.name!r} failed: {error}"
     if _strike(run, action, error, final=final):
         run.replan(reason, failure=True)
@@ -116,23 +118,25 @@ def fail(
 def lose_track(run: Run, name: str, step: int, error: str) -> Steps[None]:
     """Record a `FIRE_ONCE` call that may or may not have happened."""
     run.progress.unknown = {**run.progress.unknown, name: {"step": step, "error": error}}
-    yield from _close(run, ActionResult(name, False, error, step=step))
+    yield from _close(run, name, step, error)
 
 
 def drop_retries(run: Run) -> Steps[None]:
     """Record the failed calls whose retries a replan or the run's end has cut short."""
     for name, last in run.progress.retrying.items():
-        yield from _close(run, ActionResult(name, False, last["error"], step=last["step"]))
+        yield from _close(run, name, last["step"], last["error"])
 
 
-def _close(run: Run, result: ActionResult) -> Steps[None]:
-    progress, name = run.progress, result.action_name
+def _close(run: Run, name: str, step: int, error: str | None, **details: Any) -> Steps[None]:
+    progress, edited = run.progress, ()
     calls, progress.attempts = progress.attempts.get(name, 0), without(progress.attempts, name)
     progress.retrying = without(progress.retrying, name)
     if progress.approval and progress.approval["action"] == name:
-        result = replace(result, edited=tuple(progress.approval["edited"]))
-        progress.approval = None
-    yield from run.record(replace(result, attempts=calls, step=progress.first_step + result.step))
+        edited, progress.approval = tuple(progress.approval["edited"]), None
+    step += progress.first_step
+    return run.record(
+        ActionResult(name, error is None, error, calls, edited=edited, step=step, **details)
+    )
 
 
 def _strike(run: Run, action: ActionSpec, why: str, *, final: bool = False) -> bool:

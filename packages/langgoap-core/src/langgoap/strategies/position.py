@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from copy import copy
-from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
@@ -140,9 +139,7 @@ class Position:
         left = []
         for bound, used in zip(self.route.bounds, self.spent, strict=True):
             kept = [bound.amount(it, 0 if callable(it.cost) else it.cost) for it in reserved]
-            gone = total([used, *kept])
-            high, low = (it and max(0.0, total([it, -gone])) for it in (bound.max, bound.min))
-            left.append(replace(bound, max=high, min=low))
+            left.append(bound.less(total([used, *kept])))
         return left
 
     def rest(self, goal: GoalSpec | None = None) -> Query:
