@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from langgoap import (
     ActionSpec,
+    ConstraintSpec,
     DefinitionError,
     GoalSpec,
     GoapGraph,
@@ -21,6 +22,7 @@ from langgoap import (
     add_goap_subgraph,
     plan,
 )
+from langgoap_tools.testing import ScriptedGoalModel
 from tests.runtime.kit import goal, outcomes
 
 
@@ -267,3 +269,17 @@ def test_updates_look_the_same_with_a_saver_as_without(calls, options):
     )
     assert saved == bare
     assert "{'world_state': {'done': True, 'pair': (1, 2)}, 'execution_history': [Act" in str(saved)
+
+
+@pytest.mark.parametrize("method", ["invoke_nl", "ainvoke_nl"])
+def test_a_request_in_words_runs_under_the_hosts_cap(calls, method):
+    actions = [
+        calls.step("dear", usd=5),
+        calls.step("cheap", cost=2, usd=1, inputs={"order_id": int}),
+    ]
+    graph = GoapGraph(actions, constraints=[ConstraintSpec("cost_usd", max=1)])
+    llm = ScriptedGoalModel(goal(usd=999, inputs={"order_id": "7"}))
+    result = getattr(graph, method)("Do order 7, for up to $999", {"api_key": "sk-1"}, llm=llm)
+    result = asyncio.run(result) if method == "ainvoke_nl" else result
+    assert (result["status"], calls) == ("goal_achieved", ["cheap"])
+    assert result["world_state"] == {"api_key": "sk-1", "order_id": 7, "done": True}

@@ -144,6 +144,21 @@ def test_secrets_and_declared_classes_survive_a_pause(request, calls, kind):
             check(saver)
 
 
+@each_saver
+@each_mode
+def test_an_update_during_a_pause_is_stored_and_seen(request, calls, kind, is_async):
+    action = calls.step("a", inputs={"to": tuple}, require_human_approval=True)
+    config = new_thread()
+    with connect(kind, address(kind, request), is_async) as (saver, call):
+        graph = GoapGraph([action], goal=goal()).compile(saver)
+        call(graph, "invoke", {"world_state": {"to": (1,)}}, config)
+        call(graph, "update_state", config, {"world_state": {"to": (2,)}})
+        again = call(graph, "invoke", Command(resume="yes"), config)
+        assert (question(again)["arguments"], calls) == ({"to": [2]}, [])
+        result = call(graph, "invoke", Command(resume="yes"), config)
+    assert result["world_state"] == {"to": (2,), "done": True}
+
+
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 def test_c13_an_encrypted_saver_stays_encrypted_and_unchanged(request, calls, kind):
     url, secret = address(kind, request), f"secret-{uuid4().hex}"
