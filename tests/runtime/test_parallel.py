@@ -9,7 +9,7 @@ from datetime import timedelta
 import pytest
 from langgraph.types import interrupt
 
-from langgoap import ActionQos, ActionSpec, GoalSpec, GoapGraph
+from langgoap import ActionQos, ActionSpec, FunctionalSensor, GoalSpec, GoapGraph
 from tests.runtime.kit import Thread, goal, outcomes, question
 
 PATIENCE = 10
@@ -68,14 +68,17 @@ def test_e1_six_independent_steps_run_at_once(run, calls, graph, action, cap):
     assert outcomes(result) == [(it.name, True) for it in actions]
 
 
-def test_e2_a_quick_chain_does_not_wait_for_a_slow_neighbour(run, calls):
+@pytest.mark.parametrize("cap", [None, 1])
+@pytest.mark.parametrize("sensors", [[], [FunctionalSensor("idle", lambda state: None)]])
+def test_e2_a_quick_chain_does_not_wait_for_a_slow_neighbour(run, calls, cap, sensors):
     chain_ended = threading.Event()
     actions = [
-        calls.step("first", gives="x"),
+        calls.step("first", gives="x", usd=1),
         calls.step("second", "x", "y", does=lambda state: chain_ended.set()),
         calls.step("slow", gives="z", does=waits_for(chain_ended)),
     ]
-    assert run(GoapGraph(actions, parallel=True), goal("y z"))["status"] == "goal_achieved"
+    result = Thread(run, actions, parallel=True, sensors=sensors).start(goal("y z", usd=cap))
+    assert result["status"] == "goal_achieved"
 
 
 @pytest.mark.parametrize(
@@ -204,3 +207,14 @@ def test_a_parallel_run_ends_as_the_sequential_one_does(run, seed):
     assert together == alone
     assert alone["status"] == "goal_achieved"
     assert gauge.peak["gpu"] <= 3
+
+
+def test_a_step_that_returns_the_whole_state_undoes_no_neighbours_work(run, calls):
+    actions = [
+        calls.step("card", gives="paid", does=[{"log": ["card"]}]),
+        calls.step("note", gives="noted", does=lambda state: {**state, "noted": True}),
+        calls.step("wire", gives="paid", cost=2),
+    ]
+    result = run(GoapGraph(actions, parallel=True), goal("paid noted"), {"paid": False, "log": []})
+    assert result["world_state"] == {"paid": True, "noted": True, "log": ["card"]}
+    assert sorted(calls) == ["card", "note"]

@@ -1,7 +1,10 @@
+import time
+
 import pytest
 from langgraph.types import interrupt
 
 from langgoap import (
+    ActionQos,
     ConstraintSpec,
     FunctionalSensor,
     FunctionalStuckHandler,
@@ -10,6 +13,7 @@ from langgoap import (
     Minimize,
     MulticastStuckHandler,
     MultiGoal,
+    SoftGoal,
     StuckHandlerResult,
 )
 from tests.runtime.kit import Thread, goal, outcomes, question
@@ -170,3 +174,29 @@ def test_a_replan_keeps_the_objectives_of_a_subgoal_that_was_reached(run, calls)
     ]
     run(GoapGraph(actions), MultiGoal([goal("x", objectives={"cost_usd": Minimize}), goal()]))
     assert calls == ["first", "best", "thrifty"]
+
+
+def test_max_replans_also_bounds_the_chase_of_a_soft_goal(run, calls):
+    actions = [
+        calls.step("a", gives="x", does=[{"y": False}]),
+        calls.step("b", gives="y", does=[{"x": False}]),
+        calls.step("send", "x y", "sent"),
+    ]
+    wanted = goal(soft_goals=[SoftGoal({"sent": True}, 9)], policy=GoalPolicy(3))
+    result = run(GoapGraph(actions), wanted, {"done": True})
+    assert (result["status"], result["replan_count"]) == ("goal_achieved", 3)
+
+
+def test_the_world_is_sensed_after_a_backoff_and_not_before_it(run, calls):
+    failed_at = []
+
+    def fail(state):
+        failed_at.append(time.monotonic())
+        raise OSError
+
+    def sense(state):
+        return {"open": not failed_at or time.monotonic() < failed_at[0] + 0.05}
+
+    action = calls.step("a", "open", does=fail, qos=ActionQos(2, backoff_initial_ms=60))
+    result = run(GoapGraph([action], sensors=[FunctionalSensor("door", sense)]), goal())
+    assert (result["status"], calls) == ("no_plan", ["a"])

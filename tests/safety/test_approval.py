@@ -1,5 +1,7 @@
 import json
+from dataclasses import replace
 from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -56,6 +58,7 @@ def test_a_yes_runs_the_call_once(run, pay, paid, answer):
         {"approved": True} | decision("reject"),
         edit("refund", amount=1),
         edit(amont=1),
+        edit(amount="junk"),
     ],
 )
 def test_c1_anything_else_denies_and_is_not_asked_again(run, pay, paid, answer):
@@ -249,3 +252,51 @@ def test_under_a_parent_a_yes_for_a_removed_action_approves_no_other(run, calls)
     changed = under_a_parent([calls.step("b", **GATED)], goal(), saver)
     assert question(run(changed, Command(resume="yes"), config))["action"] == "b"
     assert calls == []
+
+
+def test_a_no_stands_even_if_the_gate_was_removed_during_the_pause(run, calls):
+    thread = Thread(run, [calls.step("wire", **GATED)])
+    thread.start()
+    thread.redeploy([calls.step("wire")])
+    assert (thread.answer("no")["status"], calls) == ("no_plan", [])
+
+
+def test_a_secret_in_a_form_reaches_the_action(run, calls):
+    class Login(BaseModel):
+        day: date
+        password: SecretStr
+
+    thread = Thread(run, [calls.step("a", require_human_approval=Login, human_input_key="login")])
+    thread.start()
+    stored = thread.answer({"day": "2027-02-01", "password": "pw"})["world_state"]["login"]
+    assert stored == {"day": "2027-02-01", "password": SecretStr("pw")}
+
+
+def test_an_edit_inside_an_argument_keeps_the_values_beside_it(run, pay, paid):
+    thread = Thread(run, [replace(pay, inputs={"amount": dict})])
+    order = {"keys": [SecretStr("sk")], "price": Decimal("0.10"), "count": 1}
+    as_shown = question(thread.start(checked=True, amount=order))["arguments"]["amount"]
+    thread.answer(edit(amount=as_shown | {"count": 2}))
+    assert paid == [order | {"count": 2}]
+
+
+@pytest.mark.parametrize("with_the_answer", [False, True])
+def test_a_later_step_that_an_update_has_done_is_not_called(run, calls, with_the_answer):
+    actions = [calls.step("order", gives="x", **GATED), calls.step("pay", "x", "paid")]
+    thread = Thread(run, actions)
+    thread.start(goal("x paid"))
+    if with_the_answer:
+        thread.send(Command(resume="yes", update={"world_state": {"paid": True}}))
+    else:
+        thread.update(paid=True)
+        thread.answer("yes")
+    assert (thread.answer("yes")["status"], calls) == ("goal_achieved", ["order"])
+
+
+def test_declared_types_mask_a_secret_and_convert_an_edit(run, calls):
+    inputs = {"key": SecretStr | None, "day": date}
+    thread = Thread(run, [calls.step("pay", inputs=inputs, **GATED)])
+    as_shown = question(thread.start(key="sk-1", day=date(2027, 1, 1)))["arguments"]
+    assert "sk-1" not in str(as_shown)
+    world = thread.answer(edit(**as_shown | {"day": "2027-02-01"}))["world_state"]
+    assert world == {"key": "sk-1", "day": date(2027, 2, 1), "done": True}

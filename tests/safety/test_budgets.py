@@ -243,3 +243,19 @@ def test_a_run_takes_prices_from_an_accumulator_among_its_callbacks(run, calls):
     result = run(graph, goal(), {}, {"callbacks": [mine]})
     assert (result["status"], result["spent"]) == ("goal_achieved", {"cost_usd": 0.8})
     assert mine.total_cost_usd == 0.8
+
+
+@pytest.mark.parametrize("cap", [None, 1])
+def test_an_update_during_a_tools_own_pause_keeps_its_charge_and_its_answer(run, calls, cap):
+    action = calls.step("a", does=lambda state: {"got": (interrupt(1), state["note"])}, usd=1)
+    thread = Thread(run, [action])
+    thread.start(goal(usd=cap))
+    thread.update(note=2)
+    result = thread.answer("x")
+    assert (result["world_state"]["got"], result["spent"]) == (("x", 2), {"cost_usd": 1})
+
+
+def test_a_long_backoff_ends_with_the_wall_clock(run, calls):
+    qos = ActionQos(max_attempts=2, backoff_initial_ms=1e9, backoff_max_ms=1e9)
+    result = run(limited([calls.step("a", does=DOWN, qos=qos)], MaxWallClockPolicy(0.3)), goal())
+    assert (result["status"], len(calls) < 2) == ("terminated", True)

@@ -140,3 +140,17 @@ def test_a_charge_that_left_no_receipt_is_not_made_again_elsewhere(run, calls, c
     result = thread.answer({"happened": True})
     assert calls == ["stripe", *["look_up"] * can_look_up]
     assert result["status"] == ("goal_achieved" if can_look_up else "no_plan")
+
+
+def test_an_action_that_became_fire_once_during_a_pause_runs_once(run, calls):
+    def actions(**options):
+        return [
+            calls.step("open", gives="open", require_human_approval=True),
+            calls.step("mine", "open", "gold", **options),
+            calls.step("buy", "gold", {"gold": False, "done": True}),
+        ]
+
+    thread = Thread(run, actions())
+    thread.start(goal("gold done"))
+    thread.redeploy(actions(qos=FIRE_ONCE))
+    assert (thread.answer("yes")["status"], calls.count("mine")) == ("no_plan", 1)

@@ -20,7 +20,7 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 from pydantic import BaseModel, SecretStr
 
 from langgoap import FIRE_ONCE, GoapError, GoapGraph
@@ -157,6 +157,24 @@ def test_an_update_during_a_pause_is_stored_and_seen(request, calls, kind, is_as
         assert (question(again)["arguments"], calls) == ({"to": [2]}, [])
         result = call(graph, "invoke", Command(resume="yes"), config)
     assert result["world_state"] == {"to": (2,), "done": True}
+
+
+@each_saver
+@pytest.mark.parametrize("beside_another", [False, True])
+def test_a_crash_in_a_resumed_call_is_a_lost_attempt(request, calls, kind, beside_another):
+    def pay(state):
+        interrupt("3-D Secure?")
+        raise SystemExit
+
+    actions = [calls.step("pay", does=pay, usd=1), calls.step("other", gives="x")]
+    with connect(kind, address(kind, request), False) as (saver, _):
+        thread = Thread(lambda graph, *args: graph.invoke(*args), actions, saver, parallel=True)
+        thread.start(goal("done x" if beside_another else "done", usd=1))
+        assert question(thread.send(None)) == "3-D Secure?"
+        with pytest.raises(SystemExit):
+            thread.answer("ok")
+        made = len(calls)
+        assert (thread.send(None)["status"], len(calls)) == ("no_plan", made)
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])

@@ -38,7 +38,5 @@ def ask(question: State) -> Steps[object]:
     """Pause for an answer, without taking one that a parent graph kept from an earlier question."""
     config = get_config()
     if saver := config["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER):
-        checkpoints = Checkpoints(saver, config)
-        if not (yield from checkpoints.was_interrupted(or_edited=True)):
-            yield from checkpoints.forget_old_answers()
+        yield from Checkpoints(saver, config).has_asked()
     return interrupt(question)

@@ -26,6 +26,7 @@ from langgoap.runtime.graph import GoapGraph
 from langgoap.runtime.wire import as_json
 from langgoap_tools.answer import Answer, report, without_steps
 from langgoap_tools.interpreter import Reader
+from langgoap_tools.preflight import doomed
 from langgoap_tools.prompt import description_of
 from langgoap_tools.rights import Admitted, Rights, check_request, check_size
 
@@ -88,7 +89,7 @@ class GoapService:
         for option in options.keys() - _COMPILE_OPTIONS:
             hint = did_you_mean(option, [*_COMPILE_OPTIONS, *(it.name for it in fields(GoapGraph))])
             raise DefinitionError(f"graph_kwargs: {option!r} is not an option here.{hint}")
-        graph = _host_graph(actions, goal, constraints, own)
+        graph = self._graph = _host_graph(actions, goal, constraints, own)
         self.may_pause = graph.has_guarded_actions
         self._catalog = graph.catalog
         self.goal = cast("Goal | None", graph.goal)
@@ -160,6 +161,9 @@ class GoapService:
         admitted = state["admitted"]
         given = {"goal": unpack(admitted["goal"]), "world_state": self._world}
         try:
+            if answer := (yield Call.of(doomed, None, self._graph, given["goal"], self._world)):
+                ignored = {"ignored_inputs": admitted["ignored"]} if admitted["ignored"] else {}
+                return Response(answer=answer | ignored)
             run = yield Call.method(self._runner, "invoke", given, config)
         except GraphBubbleUp:
             raise
@@ -180,6 +184,7 @@ def _host_graph(
     constraints: Sequence[ConstraintSpec],
     options: State,
 ) -> GoapGraph:
+    actions = getattr(actions, "goap_graph", actions)  # a compiled graph
     ready = actions if isinstance(actions, GoapGraph) else GoapGraph(cast(Any, actions))
     settings = {it.name: getattr(ready, it.name) for it in fields(GoapGraph)} | dict(options)
     # Caps from each place add up: none replaces another.

@@ -179,6 +179,8 @@ class ActionSpec:
 class ToolUpdates(dict[str, Any]):
     """The updates that a tool's `execute` returns, with the raw result that they came from."""
 
+    shown_facts: Sequence[str] = ()  # the keys that the tool's `facts` function gave
+
     def __init__(self, updates: State, result: object) -> None:
         super().__init__(updates)
         self.result = result

@@ -33,7 +33,8 @@ class ActionQos:
         checks.count("ActionQos: max_attempts", self.max_attempts, least=1)
         for name in ("backoff_initial_ms", "backoff_multiplier", "backoff_max_ms"):
             checks.amount(f"ActionQos: {name}", getattr(self, name))
-        if checks.amount("ActionQos: jitter", self.jitter) > 1:
+        jitter = float(self.jitter) if isinstance(self.jitter, bool) else self.jitter
+        if checks.amount("ActionQos: jitter", jitter) > 1:
             raise DefinitionError(f"ActionQos: jitter must be from 0 to 1, not {self.jitter}.")
         if self.at_most_once and self.max_attempts > 1:
             raise DefinitionError("ActionQos: at_most_once rules out max_attempts above 1.")

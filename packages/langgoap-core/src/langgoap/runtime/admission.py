@@ -1,6 +1,7 @@
 """The gate before every attempt: sensors, preconditions, inputs, policies, caps and approval."""
 
 import math
+import time
 from functools import partial
 
 from langgoap.model.action import ActionSpec
@@ -18,6 +19,8 @@ from langgoap.runtime.run import Run
 
 def admit(run: Run) -> Steps[None]:
     """Charge and mark as started each step that may start now. Nothing is called yet."""
+    now = time.monotonic()
+    run.session.retry_at = {name: at for name, at in run.session.retry_at.items() if at > now}
     if run.progress.halted or not (steps := _startable(run)):
         return
     yield from read_sensors(run)
@@ -53,7 +56,11 @@ def _startable(run: Run) -> list[int]:
     limit = 1 if alone else graph.max_concurrency or run.config.get("max_concurrency") or math.inf
     running = set(run.progress.started.values())
     overlaps = partial(_overlaps, graph.parallel)
-    return run.frontier.startable(running, overlaps, run.route.capacities, limit)
+    steps = run.frontier.startable(running, overlaps, run.route.capacities, limit)
+    waiting = {
+        it["step"] for name, it in run.progress.retrying.items() if name in run.session.retry_at
+    }
+    return [step for step in steps if step not in waiting]
 
 
 def _overlaps(parallel: bool | str, action: ActionSpec) -> bool:
@@ -67,6 +74,8 @@ def _callable_action(run: Run, step: int) -> Steps[ActionSpec | None]:
     action = run.catalog.by_name.get(name)
     if action is None:
         run.replan(f"{name!r} is no longer one of the actions.", failure=True)
+    elif action.single_use and name in run.progress.used_up:
+        run.replan(f"{name!r} may no longer run twice.", failure=True)
     elif keys := unmet(run.world, action.preconditions):
         run.replan(f"{name!r} can't start, because {listing(keys)} has changed.", failure=False)
     elif keys := [
@@ -108,7 +117,6 @@ def _start(run: Run, action: ActionSpec, step: int, usage: Usage | None) -> None
         action,
         step,
         CostAccumulator(cost_per_1k_tokens=session.rates),
-        delay=session.backoff_ms.pop(name, 0.0) / 1000,
         time_left=policy.seconds_left(usage) if policy and usage else math.inf,
     )
     run.progress.started = {**run.progress.started, name: step}

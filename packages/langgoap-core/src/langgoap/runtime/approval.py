@@ -2,10 +2,19 @@
 
 import pickle
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import (
+    BaseModel,
+    PydanticUserError,
+    Secret,
+    SecretBytes,
+    SecretStr,
+    TypeAdapter,
+    ValidationError,
+)
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.goal_json import field_errors
@@ -27,8 +36,16 @@ class Verdict:
 
 def arguments_of(action: ActionSpec, state: State) -> dict[str, Any]:
     """What the action would be called with, and no other part of the state."""
-    names = (*action.inputs, *action.optional_inputs)
-    return {key: state[key] for key in names if key in state and key != action.human_input_key}
+    return {
+        key: SecretStr(state[key]) if _is_secret(kind, state[key]) else state[key]
+        for key, kind in {**action.inputs, **action.optional_inputs}.items()
+        if key in state and key != action.human_input_key
+    }
+
+
+def _is_secret(kind: object, value: object) -> bool:
+    """Whether a plain string is one that the action takes as a secret."""
+    return isinstance(value, str) and SecretStr in (kind, *get_args(kind))
 
 
 def same_arguments(first: State, second: State) -> bool:
@@ -84,6 +101,20 @@ def read_answer(
     return _denied()
 
 
+def typed(action: ActionSpec, verdict: Verdict) -> Verdict:
+    """`verdict`, with each edited argument as its declared type; or a denial if one is not."""
+    kinds, updates = {**action.inputs, **action.optional_inputs}, dict(verdict.updates)
+    for key in updates.keys() & kinds.keys() - {action.human_input_key}:
+        try:
+            # A tool with only a JSON schema checks its own arguments.
+            if not isinstance(kinds[key], Mapping):
+                with suppress(PydanticUserError):
+                    updates[key] = TypeAdapter(kinds[key]).validate_python(updates[key])
+        except ValidationError as error:
+            return _denied(f"the edit of {key!r} is not valid ({field_errors(error)})")
+    return Verdict(verdict.error, updates)
+
+
 def _read_decision(
     action: ActionSpec, arguments: State, decision: object, facts: Collection[str]
 ) -> Verdict:
@@ -93,15 +124,18 @@ def _read_decision(
         case {"type": "edit", "edited_action": {"args": Mapping() as edited, **rest}}:
             if rest.get("name", action.name) != action.name:
                 return _denied("an edit can't name another action")
-            return _read_edit(action, shown(arguments), edited, facts)
+            return _read_edit(action, arguments, edited, facts)
         case {"message": str(message)}:
             return _denied(message)
     return _denied()
 
 
-def _read_edit(action: ActionSpec, before: State, edited: State, facts: Collection[str]) -> Verdict:
-    # A value that comes back as it was shown keeps its real form: a mask must not replace a secret.
-    changed = {key: it for key, it in edited.items() if key not in before or before[key] != it}
+def _read_edit(action: ActionSpec, real: State, edited: State, facts: Collection[str]) -> Verdict:
+    changed = {
+        key: _restored(value, real.get(key), object)
+        for key, value in edited.items()
+        if key not in real or plain(real[key]) != value
+    }
     own = {*action.inputs, *action.optional_inputs}
     for key in changed:
         if key in own and key in facts:
@@ -121,7 +155,23 @@ def _read_form(form: type[BaseModel], key: str | None, answer: object) -> Verdic
         return Verdict(f"human_form_invalid: {field_errors(error)}")
     if isinstance(answer, Mapping) and answer and not filled.model_fields_set:
         return Verdict(f"human_form_invalid: none of {list(form.model_fields)} was given")
-    return Verdict(updates={key: filled.model_dump(mode="json")} if key else EMPTY)
+    data = _restored(filled.model_dump(mode="json"), filled, SecretStr | SecretBytes | Secret)
+    return Verdict(updates={key: data} if key else EMPTY)
+
+
+def _restored(data: Any, real: Any, kind: Any) -> Any:
+    """JSON data, with each value of this kind that it shows unchanged put back in its real form.
+
+    Above all, a mask must not take the place of its secret.
+    """
+    if isinstance(real, kind) and plain(real) == data:
+        return real
+    if isinstance(data, dict) and isinstance(real, Mapping | BaseModel):
+        parts = dict(real)
+        return {key: _restored(it, parts.get(key), kind) for key, it in data.items()}
+    if isinstance(data, list) and isinstance(real, list | tuple) and len(data) == len(real):
+        return [_restored(it, part, kind) for it, part in zip(data, real, strict=True)]
+    return data
 
 
 def _denied(why: str = "") -> Verdict:

@@ -9,7 +9,7 @@ from typing import Any
 from langgoap.model.action import ActionSpec
 from langgoap.model.values import EMPTY, State
 from langgoap.runtime.costs import CostAccumulator, metering
-from langgoap.runtime.drive import Call, Sleep, Steps
+from langgoap.runtime.drive import Call, Steps
 from langgoap.runtime.view import PrivateState
 
 
@@ -18,8 +18,8 @@ class Attempt:
     """A call that has been admitted and charged.
 
     Attributes:
-        delay: The backoff to sleep before the call, in seconds.
         time_left: How long a policy lets the run wait for it.
+        world: The state that it was called in.
         future: Set once it runs in the background.
         returned: The action's updates, if it ended with no `error`.
     """
@@ -27,11 +27,10 @@ class Attempt:
     action: ActionSpec
     step: int
     meter: CostAccumulator
-    delay: float = 0.0
     time_left: float = math.inf
     future: Any = field(default=None, init=False)
     expires: float = field(default=math.inf, init=False)
-    abandoned: bool = field(default=False, init=False)
+    world: State = field(default=EMPTY, init=False)
     returned: State = field(default=EMPTY, init=False)
     error: Exception | None = field(default=None, init=False)
 
@@ -39,29 +38,26 @@ class Attempt:
     def patience(self) -> float:
         """How long it is waited for, in seconds."""
         timeout = self.action.timeout
-        own = math.inf if timeout is None else self.delay + timeout.total_seconds()
+        own = math.inf if timeout is None else timeout.total_seconds()
         return min(own, self.time_left)
 
     def call(self, world: State) -> Steps[None]:
-        self.expires = time.monotonic() + self.patience
-        return self._call(world)
+        self.world, self.expires = world, time.monotonic() + self.patience
+        return self._call()
 
-    def _call(self, world: State) -> Steps[None]:
+    def _call(self) -> Steps[None]:
         action = self.action
-        if self.delay:
-            yield Sleep(self.delay)
-        if self.abandoned or not (action.execute or action.aexecute):
+        if not (action.execute or action.aexecute):
             return
         try:
             with metering(self.meter):
-                returned = yield Call.of(action.execute, action.aexecute, PrivateState(world))
+                returned = yield Call.of(action.execute, action.aexecute, PrivateState(self.world))
             self.returned = checked_updates(returned, repr(action.name))
         except Exception as error:  # noqa: BLE001 - the edge of user code
             self.error = error
 
     def abandon(self) -> None:
         """Stop waiting. A coroutine is cancelled; a thread can only be left to finish."""
-        self.abandoned = True
         if self.future is not None:
             self.future.cancel()
 

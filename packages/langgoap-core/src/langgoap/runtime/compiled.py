@@ -99,7 +99,8 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
             )
         if isinstance(input, Command):
             if input.update:
-                input = replace(input, update=inputs.edit(input.update, stores))
+                paused = yield Call.method(self, "get_state", call.config)
+                input = replace(input, update=inputs.edit(input.update, paused))
         elif input is not None:
             if not call.is_child:  # a parent's state has keys of its own
                 inputs.check_keys(input)
@@ -155,7 +156,7 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
                 if key == "world_state" or it != paused.values.get(key)
             }
             # The nodes route themselves, so an update must say again where the run was going.
-            values = Command(update=inputs.edit(changed, stores=True), goto=list(paused.next))
+            values = Command(update=inputs.edit(changed, paused), goto=list(paused.next))
             as_node = as_node or OBSERVER
         update = [[StateUpdate(values, as_node, task_id)]]
         return cast(RunnableConfig, (yield Call.method(self, "bulk_update_state", config, update)))

@@ -18,7 +18,7 @@ from langgoap.model.errors import DefinitionError
 from langgoap.runtime import ledger, outcome
 from langgoap.runtime.admission import admit, resume_paused
 from langgoap.runtime.attempt import Attempt
-from langgoap.runtime.drive import Spawn, Steps, Wait
+from langgoap.runtime.drive import Sleep, Spawn, Steps, Wait
 from langgoap.runtime.progress import without
 from langgoap.runtime.review import doubt, review
 from langgoap.runtime.run import EXECUTOR, OBSERVER, PLANNER, Run
@@ -28,20 +28,24 @@ _LONGEST_WAIT_SECONDS = 3600  # then the next superstep waits on
 
 
 def executor(run: Run) -> Steps[str]:
-    progress, attempts = run.progress, run.session.attempts
+    progress, session = run.progress, run.session
     writes_ahead = _writes_ahead(run)
-    if progress.started and not attempts:
+    if session.saver and (progress.started or progress.paused) and not session.attempts:
         yield from _recover(run)
-    if progress.paused and not attempts:
-        yield from _continue_paused(run)
+    yield from review(run)
+    if progress.paused and not session.attempts:
+        yield from _continue_paused(run, writes_ahead)
     elif not writes_ahead:
         yield from admit(run)
-    if called := bool(attempts):
+    if called := bool(session.attempts) and not session.admits_next:
         yield from _call(run)
-    yield from review(run)
+        yield from review(run)
     # Sensors may be slow, and a finished call is not left unstored while they are read.
-    if writes_ahead and not (called and run.graph.sensors):
+    session.admits_next = writes_ahead and called and bool(run.graph.sensors)
+    if writes_ahead and not session.admits_next:
         yield from admit(run)
+    if session.retry_at and not (called or progress.started or progress.halted):
+        yield Sleep(max(min(session.retry_at.values()) - time.monotonic(), 0))
     return next_node(run)
 
 
@@ -77,7 +81,14 @@ def _recover(run: Run) -> Steps[None]:
     progress = run.progress
     started, progress.started = progress.started, {}
     fired, progress.fired = progress.fired, []
-    if not fired and (yield from run.checkpoints.was_interrupted()):
+    pause = yield from run.checkpoints.pause()
+    if not started:
+        if pause != "taken":
+            return
+        lost = next(iter(progress.paused))
+        progress.paused = without(progress.paused, lost)
+        progress.interrupts = without(progress.interrupts, lost)
+    elif pause == "asked" and not fired:
         progress.paused = {**started, **progress.paused}
         return
     for name, step in started.items():
@@ -87,7 +98,7 @@ def _recover(run: Run) -> Steps[None]:
     doubt(run, "An attempt was lost when the run stopped.", failure=True)
 
 
-def _continue_paused(run: Run) -> Steps[None]:
+def _continue_paused(run: Run, writes_ahead: bool) -> Steps[None]:
     progress = run.progress
     name = next(iter(progress.paused))
     if name in progress.interrupts and not (yield from run.has_asked()):
@@ -97,12 +108,14 @@ def _continue_paused(run: Run) -> Steps[None]:
         return
     progress.interrupts = without(progress.interrupts, name)
     yield from resume_paused(run, name)
+    if writes_ahead:
+        yield from run.checkpoints.take_up()
 
 
 def _call(run: Run) -> Steps[None]:
     attempts = list(run.session.attempts.values())
     fresh = [attempt for attempt in attempts if attempt.future is None]
-    alone = len(fresh) == len(attempts) == 1
+    alone = len(fresh) == len(attempts) == 1 and not run.session.retry_at
     began = time.monotonic()
     for attempt in fresh:
         action = attempt.action
@@ -115,7 +128,8 @@ def _call(run: Run) -> Steps[None]:
         else:
             attempt.future = yield Spawn(attempt.call(run.world))
     if spawned := [attempt.future for attempt in attempts if attempt.future]:
-        wait = min(attempt.expires for attempt in attempts) - time.monotonic()
+        due = [*(attempt.expires for attempt in attempts), *run.session.retry_at.values()]
+        wait = min(due) - time.monotonic()
         yield Wait(spawned, min(max(wait, 0), _LONGEST_WAIT_SECONDS))
     now = time.monotonic()
     run.progress.seconds_in_calls += now - began
@@ -131,7 +145,7 @@ def _call(run: Run) -> Steps[None]:
 
 def _timeout(run: Run, attempt: Attempt) -> TimeoutError:
     if attempt.patience < attempt.time_left:
-        return TimeoutError(f"timed out after {attempt.patience - attempt.delay:.6g} s")
+        return TimeoutError(f"timed out after {attempt.patience:.6g} s")
     run.end("terminated", f"Stopped during {attempt.action.name!r}: the time limit is reached.")
     return TimeoutError("timed out at the run's time limit")
 

@@ -1,7 +1,7 @@
 """What the runtime needs of LangGraph beyond its public names. All such use is in this file."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal import _constants as keys
@@ -14,6 +14,7 @@ from langgoap.model.errors import GoapError
 from langgoap.runtime.drive import Call, Sleep, Steps
 
 Saver = BaseCheckpointSaver[Any]
+Pause = Literal["asked", "taken", "edited"]
 _PARENT_WAIT_SECONDS = 30
 _POLL_SECONDS = 0.02
 
@@ -39,7 +40,7 @@ class Checkpoints:
     def __init__(self, saver: Saver, config: RunnableConfig) -> None:
         self._saver = saver
         options = config["configurable"]
-        self._thread = options["thread_id"]
+        self._thread, self._task = options["thread_id"], options[keys.CONFIG_KEY_TASK_ID]
         *self._parents, self._own = self._addresses(options[keys.CONFIG_KEY_CHECKPOINT_MAP])
 
     def _addresses(self, ids: dict[str, str]) -> Iterator[RunnableConfig]:
@@ -50,16 +51,27 @@ class Checkpoints:
     def _read(self, address: RunnableConfig) -> Steps[CheckpointTuple | None]:
         return (yield Call.method(self._saver, "get_tuple", address))  # type: ignore[no-any-return]
 
-    def was_interrupted(self, *, or_edited: bool = False) -> Steps[bool]:
-        """Whether this node has paused here before, or `update_state` made the checkpoint."""
+    def pause(self) -> Steps[Pause | None]:
+        """What has happened at this checkpoint before, if the node is not new to it."""
         saved = yield from self._read(self._own)
-        if saved is None:
-            return False
-        if or_edited and saved.metadata.get("source") in ("update", "fork"):
-            return True
-        return any(channel == keys.INTERRUPT for _, channel, _ in saved.pending_writes or ())
+        if questions := _questions(saved):
+            return "asked" if any(questions.values()) else "taken"
+        return "edited" if saved and saved.metadata.get("source") in ("update", "fork") else None
 
-    def forget_old_answers(self) -> Steps[None]:
+    def has_asked(self) -> Steps[bool]:
+        """Whether this node has paused here before. If not, no waiting answer is meant for it."""
+        if not (asked := (yield from self.pause()) in ("asked", "edited")):
+            yield from self._forget_old_answers()
+        return asked
+
+    def take_up(self) -> Steps[None]:
+        """Blank the node's question as its call goes on, so that a crash won't look like a pause.
+
+        A mark in the state won't do: the answer is only there for this one superstep.
+        """
+        yield Call.method(self._saver, "put_writes", self._own, [(keys.INTERRUPT, [])], self._task)
+
+    def _forget_old_answers(self) -> Steps[None]:
         """Blank the last answer that a parent holds, before a new question is asked.
 
         LangGraph keeps it for as long as the parent's node is unfinished, and hands it to the
@@ -83,3 +95,8 @@ class Checkpoints:
                 yield Sleep(_POLL_SECONDS)
             else:
                 raise GoapError("A FIRE_ONCE call was not made: its parent graph stored nothing.")
+
+
+def _questions(saved: CheckpointTuple | None) -> dict[str, Any]:
+    writes = (saved and saved.pending_writes) or ()
+    return {task: value for task, channel, value in writes if channel == keys.INTERRUPT}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from langgraph.types import Overwrite
+from langgraph.types import Overwrite, StateSnapshot
 
 from langgoap.model import checks
 from langgoap.model.errors import DefinitionError, GoapError, did_you_mean
@@ -50,15 +50,24 @@ def fresh_state(graph: GoapGraph, given: object, stores: bool) -> dict[str, Any]
     }
 
 
-def edit(values: Any, stores: bool) -> dict[str, Any]:
+def edit(values: Any, paused: StateSnapshot) -> dict[str, Any]:
     """The writes for a change to a paused run."""
     values = dict(values)
     if others := sorted(values.keys() - {"world_state"}):
         raise DefinitionError(f"Only 'world_state' can be updated in a run, not {others}.")
     world = values.get("world_state")
-    if isinstance(world, Overwrite):
-        return {"world_state": [_world(world.value, stores)]}
-    return {"world_state": _world(world, stores)}
+    writes: dict[str, Any] = {
+        "world_state": [_world(world.value, True)]
+        if isinstance(world, Overwrite)
+        else _world(world, True)
+    }
+    if paused.next and "progress" in paused.values:
+        progress = Progress.load(paused.values["progress"])
+        progress.doubt = progress.doubt or {"reason": "The state was updated.", "failure": False}
+        if paused.interrupts and not progress.fired:  # the new checkpoint won't show the pause
+            progress.paused, progress.started = {**progress.started, **progress.paused}, {}
+        writes["progress"] = pack(progress.dump())
+    return writes
 
 
 def _world(world: object, stores: bool) -> dict[str, Any]:

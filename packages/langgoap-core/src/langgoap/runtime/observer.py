@@ -17,7 +17,7 @@ from langgoap.runtime.drive import Steps
 from langgoap.runtime.executor import next_node
 from langgoap.runtime.progress import without
 from langgoap.runtime.review import doubt, listing
-from langgoap.runtime.run import Run
+from langgoap.runtime.run import OUT_OF_REPLANS, Run
 from langgoap.runtime.stuck import first_resolution
 from langgoap.tracing import events
 
@@ -46,11 +46,11 @@ def observer(run: Run) -> Steps[str]:
 
 def _finish(run: Run, status: str, reason: str) -> Steps[None]:
     yield from outcome.drop_retries(run)
-    if status == "goal_achieved" or (status == "terminated" and run.goal_is_met()):
+    if status in ("goal_achieved", "terminated", OUT_OF_REPLANS) and run.goal_is_met():
         run.write(status="goal_achieved")
         yield from run.emit(events.GoalAchieved(run.world))
     else:
-        run.write(status=status, reason=reason)
+        run.write(status="failed" if status == OUT_OF_REPLANS else status, reason=reason)
 
 
 def _ask(run: Run, question: State) -> Steps[object]:
@@ -63,9 +63,11 @@ def _ask(run: Run, question: State) -> Steps[object]:
 def _ask_approval(run: Run, question: State) -> Steps[None]:
     progress, name, arguments = run.progress, question["action"], question["arguments"]
     action = run.catalog.by_name.get(name)
-    if action is None or not action.require_human_approval:
-        progress.question = None  # the actions have changed; the executor sees to it
+    if action is None:
+        progress.question = None  # the executor replans
         return
+    if not action.require_human_approval:  # the gate is gone since, but a "no" is still a "no"
+        action = replace(action, require_human_approval=True)
     answer = yield from _ask(
         run, approval.request(action, arguments, progress.form_errors.get(name))
     )
@@ -73,7 +75,7 @@ def _ask_approval(run: Run, question: State) -> Steps[None]:
         return
     progress.question = None
     facts = run.catalog.fact_keys.union(*(part.conditions for part in run.goal.goals))
-    verdict = approval.read_answer(action, arguments, answer, facts)
+    verdict = approval.typed(action, approval.read_answer(action, arguments, answer, facts))
     progress.form_errors = without(progress.form_errors, name)
     if verdict.error:
         denied = verdict.error.startswith(approval.DENIED)

@@ -1,6 +1,10 @@
 """What the end of a call changes."""
 
+import math
+import time
 from collections import ChainMap
+from collections.abc import Sequence
+from difflib import get_close_matches
 from random import Random
 from typing import Any
 
@@ -12,9 +16,9 @@ from langgoap.runtime import ledger
 from langgoap.runtime.attempt import Attempt, error_text
 from langgoap.runtime.drive import Steps
 from langgoap.runtime.progress import without
-from langgoap.runtime.review import changed_facts, doubt, listing
+from langgoap.runtime.review import changed_facts, doubt, is_fact, listing
 from langgoap.runtime.run import Run
-from langgoap.runtime.view import PrivateState
+from langgoap.runtime.view import PrivateState, is_unchanged
 from langgoap.runtime.wire import as_text, clip, plain
 from langgoap.tracing import events
 
@@ -29,7 +33,7 @@ def settle(run: Run, attempt: Attempt, error: Exception | None) -> Steps[None]:
         try:
             effects, updates = (
                 _sampled_effects(run, action),
-                _updates(run, action, attempt.returned),
+                _updates(run, attempt),
             )
             _validate(run, action, {**effects, **updates})
         except Exception as invalid:  # noqa: BLE001 - the edge of user code
@@ -45,7 +49,9 @@ def settle(run: Run, attempt: Attempt, error: Exception | None) -> Steps[None]:
     elif action.qos and action.qos.allows_retry(calls, error) and _may_retry(run):
         last = {"step": step, "error": error_text(error)}
         run.progress.retrying = {**run.progress.retrying, action.name: last}
-        backoff_ms = run.session.backoff_ms[action.name] = action.qos.backoff_ms(calls, Random())
+        backoff_ms, policy = action.qos.backoff_ms(calls, Random()), run.graph.policy
+        patience = policy.seconds_left(ledger.usage(run, action)) if policy else math.inf
+        run.session.retry_at[action.name] = time.monotonic() + min(backoff_ms / 1000, patience)
         yield from run.emit(events.ActionRetry(action, calls, error, backoff_ms))
     else:
         yield from fail(run, action, step, error_text(error))
@@ -131,6 +137,7 @@ def _close(run: Run, name: str, step: int, error: str | None, **details: Any) ->
     progress, edited = run.progress, ()
     calls, progress.attempts = progress.attempts.get(name, 0), without(progress.attempts, name)
     progress.retrying = without(progress.retrying, name)
+    run.session.retry_at.pop(name, None)
     if progress.approval and progress.approval["action"] == name:
         edited, progress.approval = tuple(progress.approval["edited"]), None
     step += progress.first_step
@@ -168,11 +175,27 @@ def _sampled_effects(run: Run, action: ActionSpec) -> State:
     return action.effects_in(run.private_world() if callable(action.effects) else run.world)
 
 
-def _updates(run: Run, action: ActionSpec, returned: State) -> State:
-    if not isinstance(returned, ToolUpdates):
-        return returned
-    fed = run.catalog.fed_by_type.get(action.name, ()) if action.returns else ()
-    return {**returned.for_action(action), **dict.fromkeys(fed, returned.result)}
+def _updates(run: Run, attempt: Attempt) -> State:
+    action, updates, before = attempt.action, attempt.returned, attempt.world
+    if isinstance(updates, ToolUpdates):
+        _check_spelling(run, action, updates.shown_facts)
+        fed = run.catalog.fed_by_type.get(action.name, ()) if action.returns else ()
+        updates = {**updates.for_action(action), **dict.fromkeys(fed, updates.result)}
+    # Returning `{**state, ...}` must not write old values over those of the steps beside it.
+    own = (*action.fact_keys_set, *run.catalog.outputs_of(action))
+    return {
+        key: value
+        for key, value in updates.items()
+        if key in own or key not in before or not is_unchanged(value, before[key])
+    }
+
+
+def _check_spelling(run: Run, action: ActionSpec, shown: Sequence[str]) -> None:
+    """After a typo in `facts`, the declared effect would stand whatever the tool had found."""
+    unshown = [key for key in action.fact_keys_set if key not in shown]
+    for key in shown:
+        if not is_fact(run, key) and (near := get_close_matches(key, unshown, 1, cutoff=0.85)):
+            raise ValueError(f"its facts function gave {key!r}. Did you mean {near[0]!r}?")
 
 
 def _validate(run: Run, action: ActionSpec, changes: State) -> None:

@@ -27,19 +27,19 @@ def read_sensors(run: Run) -> Steps[None]:
         yield from run.emit(events.SensorComplete(name, updates))
 
 
+def is_fact(run: Run, key: str) -> bool:
+    return key in run.catalog.fact_keys or any(
+        key in part.conditions or any(key in soft.conditions for soft in part.soft_goals)
+        for part in run.goal.goals
+    )
+
+
 def changed_facts(run: Run, expected: State, updates: State) -> list[str]:
-    """The facts, and the goal's outputs, in which `updates` departs from `expected`."""
-
-    def is_fact(key: str) -> bool:
-        return key in run.catalog.fact_keys or any(
-            key in part.conditions or any(key in soft.conditions for soft in part.soft_goals)
-            for part in run.goal.goals
-        )
-
+    """The facts, and the actions' outputs, in which `updates` departs from `expected`."""
     return [
         key
         for key, value in updates.items()
-        if (is_fact(key) and not (is_hashable(value) and holds(expected, key, value)))
+        if (is_fact(run, key) and not (is_hashable(value) and holds(expected, key, value)))
         or (key in run.catalog.producers and key not in expected)
     ]
 
@@ -72,7 +72,7 @@ def _has_idle_step(run: Run, steps: Sequence[ActionSpec]) -> bool:
         outputs = run.catalog.outputs_of(action)
         keys = {*action.fact_keys_set, *outputs}
         if (
-            not callable(action.effects)
+            not (callable(action.effects) or action.human_input_key)
             and touched.isdisjoint(keys)
             and not unmet(run.world, action.effects)
             and all(key in run.world for key in outputs)

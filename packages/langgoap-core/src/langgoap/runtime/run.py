@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from langgoap.runtime.graph import GoapGraph
 
 PLANNER, EXECUTOR, OBSERVER = "planner", "executor", "observer"
+OUT_OF_REPLANS = "out_of_replans"  # an ending that is "failed", unless the goal holds by then
 
 
 class Run:
@@ -103,11 +104,7 @@ class Run:
 
     def has_asked(self) -> Steps[bool]:
         """Whether this superstep has paused before. If not, no waiting answer is meant for it."""
-        if self.session.saver is None:
-            return False
-        if not (asked := (yield from self.checkpoints.was_interrupted(or_edited=True))):
-            yield from self.checkpoints.forget_old_answers()
-        return asked
+        return self.session.saver is not None and (yield from self.checkpoints.has_asked())
 
     def private_world(self) -> dict[str, Any]:
         return PrivateState(self.world)
@@ -154,8 +151,8 @@ class Run:
         if progress.replan:
             return
         limit = min(part.policy.max_replans for part in self.route.parts)
-        if not failure and progress.free_replans >= limit and not self.goal_is_met():
-            self.end("failed", f"The limit of {limit} replans is used up. {reason}")
+        if not failure and progress.free_replans >= limit:
+            self.end(OUT_OF_REPLANS, f"The limit of {limit} replans is used up. {reason}")
             return
         progress.free_replans += not failure
         progress.replan = reason

@@ -44,7 +44,8 @@ class Session:
     clock: float = field(default_factory=time.monotonic)
     # An action in `Progress.started` that is missing here was started by a process that is gone.
     attempts: dict[str, Attempt] = field(default_factory=dict)
-    backoff_ms: dict[str, float] = field(default_factory=dict)
+    retry_at: dict[str, float] = field(default_factory=dict)  # when each backoff ends
+    admits_next: bool = False  # whether the next superstep only admits
     frontier: Frontier | None = None
     cleanups: list[Callable[[], None]] = field(default_factory=list)
     aim: Aim | None = None

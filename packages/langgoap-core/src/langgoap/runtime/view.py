@@ -60,6 +60,18 @@ class PrivateState(dict[str, Any]):
         return super().items()
 
 
+def is_unchanged(value: Any, original: Any) -> bool:
+    """Whether `value` is `original`, or a private copy of it that was left as it was."""
+    if value is original:
+        return True
+    if not isinstance(value, _CONTAINERS) or type(value) is not type(original):
+        return False
+    try:
+        return bool(value == original)
+    except (ValueError, RecursionError):  # a new array in it, or a cycle
+        return False
+
+
 def _detached(value: Any, copies: dict[int, Any]) -> Any:
     """A copy of the containers in `value`. Unlike `deepcopy`, it leaves clients and arrays be."""
     if not isinstance(value, _CONTAINERS) or isinstance(value, FrozenDict):

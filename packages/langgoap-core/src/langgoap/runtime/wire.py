@@ -1,6 +1,7 @@
 """Values as a person, a model or a remote caller sees them."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -8,9 +9,11 @@ from pydantic_core import to_jsonable_python
 
 def plain(value: object) -> Any:
     """`value` as JSON data. A secret is masked, and an opaque object shows only its type."""
+    if isinstance(value, Iterator):  # reading it would use it up
+        return _opaque(value)
     try:
         return to_jsonable_python(value, fallback=_opaque, inf_nan_mode="strings")
-    except ValueError:  # binary or circular
+    except Exception:  # noqa: BLE001 - binary, circular, or a user's own serializer
         return _opaque(value)
 
 

@@ -120,6 +120,7 @@ class _Reading(ToolUpdates):
                 kind = type(shown).__name__
                 raise GoapError(f"Tool {action.name!r}: facts gave a {kind}, not a dict.")
             updates |= shown
+            self.shown_facts = list(shown)
         # The result may be shown to a model, which an artifact is not meant for.
         super().__init__(updates, answer.result if action.returns else answer.content)
 

@@ -1,7 +1,7 @@
 """One call of a LangChain tool, through its own validation and callbacks."""
 
 from collections.abc import Callable
-from inspect import getdoc, iscoroutinefunction, isfunction, ismethod
+from inspect import getdoc, isasyncgen, iscoroutinefunction, isfunction, isgenerator, ismethod
 from typing import Any, get_args
 
 from langchain_core.messages import ToolCall
@@ -94,6 +94,11 @@ class Caller:
             raise NotPerformed(f"Tool {self.tool.name!r} got bad arguments: {problems}") from None
 
     def _pair(self, response: Any) -> tuple[Any, Any]:
+        # A generator's body runs only as it is read, and that must be part of the call.
+        if isgenerator(response):
+            response = list(response)
+        if isasyncgen(response):
+            raise NotPerformed(f"Tool {self.tool.name!r} is an async generator; return a list.")
         if not self._has_artifact:
             return response, None
         if not isinstance(response, tuple) or len(response) != 2:
