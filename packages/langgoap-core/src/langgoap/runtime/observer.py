@@ -16,6 +16,7 @@ from langgoap.runtime.attempt import error_text
 from langgoap.runtime.drive import Steps
 from langgoap.runtime.executor import next_node
 from langgoap.runtime.progress import without
+from langgoap.runtime.reading import Reading
 from langgoap.runtime.review import doubt, listing
 from langgoap.runtime.run import OUT_OF_REPLANS, Run
 from langgoap.runtime.stuck import first_resolution
@@ -117,7 +118,7 @@ def _ask_what_happened(run: Run) -> Steps[None]:
             if not _are_new(outputs, run, action):
                 return
             effects = action.effects_in(run.private_world())
-            yield from outcome.succeed(run, action, call["step"], effects, outputs, None)
+            yield from outcome.succeed(run, action, call["step"], Reading(effects, outputs))
         case _:
             return
     progress.unknown = without(progress.unknown, name)

@@ -3,12 +3,10 @@
 import math
 import time
 from collections import ChainMap
-from collections.abc import Sequence
-from difflib import get_close_matches
 from random import Random
 from typing import Any
 
-from langgoap.model.action import ActionSpec, ToolUpdates
+from langgoap.model.action import ActionSpec
 from langgoap.model.errors import NotPerformed
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State, unmet
@@ -16,13 +14,12 @@ from langgoap.runtime import ledger
 from langgoap.runtime.attempt import Attempt, error_text
 from langgoap.runtime.drive import Steps
 from langgoap.runtime.progress import without
-from langgoap.runtime.review import changed_facts, doubt, is_fact, listing
+from langgoap.runtime.reading import Reading, read
+from langgoap.runtime.review import changed_facts, doubt, listing
 from langgoap.runtime.run import Run
-from langgoap.runtime.view import PrivateState, is_unchanged
-from langgoap.runtime.wire import as_text, clip, plain
+from langgoap.runtime.wire import clip, plain
 from langgoap.tracing import events
 
-_SUMMARY_CHARS = 1000
 _FACT_CHARS = 100
 
 
@@ -31,15 +28,11 @@ def settle(run: Run, attempt: Attempt, error: Exception | None) -> Steps[None]:
     action, step = attempt.action, attempt.step
     if error is None:
         try:
-            effects, updates = (
-                _sampled_effects(run, action),
-                _updates(run, attempt),
-            )
-            _validate(run, action, {**effects, **updates})
+            reading = read(run, attempt)
         except Exception as invalid:  # noqa: BLE001 - the edge of user code
             error = invalid
         else:
-            yield from succeed(run, action, step, effects, updates, _summary(attempt.returned))
+            yield from succeed(run, action, step, reading)
             return
     calls = run.progress.attempts.get(action.name, 1)
     if isinstance(error, NotPerformed):
@@ -57,9 +50,8 @@ def settle(run: Run, attempt: Attempt, error: Exception | None) -> Steps[None]:
         yield from fail(run, action, step, error_text(error))
 
 
-def succeed(
-    run: Run, action: ActionSpec, step: int, effects: State, updates: State, summary: str | None
-) -> Steps[None]:
+def succeed(run: Run, action: ActionSpec, step: int, reading: Reading) -> Steps[None]:
+    effects, updates, summary = reading
     progress, name = run.progress, action.name
     planned = run.graph.expected_catalog.by_name[name]
     expected = planned.effects_in(run.private_world()) if run.graph.transition_model else effects
@@ -166,52 +158,6 @@ def _may_retry(run: Run) -> bool:
     rest = [run.plan.actions[step] for step in run.frontier.remaining() if step not in charged]
     # A callable cost is only known at its own step, where the cap is checked again.
     return not ledger.broken_cap(run, [(it, 0 if callable(it.cost) else it.cost) for it in rest])
-
-
-def _sampled_effects(run: Run, action: ActionSpec) -> State:
-    model = run.graph.transition_model
-    if model:
-        return model.sample(run.private_world(), action, run.graph.rng or run.session.rng)
-    return action.effects_in(run.private_world() if callable(action.effects) else run.world)
-
-
-def _updates(run: Run, attempt: Attempt) -> State:
-    action, updates, before = attempt.action, attempt.returned, attempt.world
-    if isinstance(updates, ToolUpdates):
-        _check_spelling(run, action, updates.shown_facts)
-        fed = run.catalog.fed_by_type.get(action.name, ()) if action.returns else ()
-        updates = {**updates.for_action(action), **dict.fromkeys(fed, updates.result)}
-    # Returning `{**state, ...}` must not write old values over those of the steps beside it.
-    own = (*action.fact_keys_set, *run.catalog.outputs_of(action))
-    return {
-        key: value
-        for key, value in updates.items()
-        if key in own or key not in before or not is_unchanged(value, before[key])
-    }
-
-
-def _check_spelling(run: Run, action: ActionSpec, shown: Sequence[str]) -> None:
-    """After a typo in `facts`, the declared effect would stand whatever the tool had found."""
-    unshown = [key for key in action.fact_keys_set if key not in shown]
-    for key in shown:
-        if not is_fact(run, key) and (near := get_close_matches(key, unshown, 1, cutoff=0.85)):
-            raise ValueError(f"its facts function gave {key!r}. Did you mean {near[0]!r}?")
-
-
-def _validate(run: Run, action: ActionSpec, changes: State) -> None:
-    validator = action.effect_validator
-    if validator and not validator(run.private_world(), PrivateState({**run.world, **changes})):
-        raise ValueError(f"the effect_validator of {action.name!r} rejected its result")
-
-
-def _summary(returned: State) -> str | None:
-    if not isinstance(returned, ToolUpdates) or returned.result is None:
-        return None
-    result = returned.result
-    is_stored = any(value is result for value in returned.values()) or (
-        isinstance(result, dict) and result.keys() <= returned.keys()
-    )
-    return None if is_stored else clip(as_text(result), _SUMMARY_CHARS)
 
 
 def _not_overwritten(run: Run, step: int, changes: State) -> State:
