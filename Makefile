@@ -22,7 +22,7 @@ lint: $(UV)
 	$(RUN) ruff format --check
 	$(RUN) mypy
 	$(RUN) lint-imports
-	$(RUN) mkdocs build --quiet
+	$(RUN) mkdocs build
 
 test: $(UV)
 	$(RUN) pytest -n 2 --dist loadgroup
