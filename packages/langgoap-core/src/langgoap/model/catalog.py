@@ -11,7 +11,7 @@ from langgoap.model import checks
 from langgoap.model.action import COST, MAKESPAN, ActionSpec
 from langgoap.model.constraints import Measure
 from langgoap.model.errors import DefinitionError, did_you_mean
-from langgoap.model.goal import Goal, GoalSpec, MultiGoal
+from langgoap.model.goal import Goal, GoalSpec, MultiGoal, facts_named_in
 from langgoap.model.limits import MAX_ACTIONS
 from langgoap.model.values import State
 
@@ -146,10 +146,7 @@ class Catalog(Sequence[ActionSpec]):
         inputs = {key: value for it in reversed(goal.goals) for key, value in it.inputs.items()}
         if not inputs:
             return state
-        facts = self.fact_keys.union(
-            *(part.conditions for part in goal.goals),
-            *(soft.conditions for part in goal.goals for soft in part.soft_goals),
-        )
+        facts = self.fact_keys | facts_named_in(goal)
         return {**{key: value for key, value in inputs.items() if key not in facts}, **state}
 
 

@@ -98,6 +98,11 @@ class ConstraintSpec(Measure):
     def hard(self) -> bool:
         return self.level == "hard"
 
+    @property
+    def is_cap(self) -> bool:
+        """Whether it has a `max` that is never passed."""
+        return self.hard and self.max is not None
+
     def less(self, used: float) -> Self:
         """What is left of these bounds once `used` is gone."""
         high, low = (it and max(0.0, total([it, -used])) for it in (self.max, self.min))

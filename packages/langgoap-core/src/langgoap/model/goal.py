@@ -177,6 +177,13 @@ def with_constraints(goal: Goal, constraints: Sequence[ConstraintSpec]) -> Goal:
     return map_goals(goal, add)
 
 
+def facts_named_in(goal: Goal) -> set[str]:
+    """The keys of a goal's conditions, soft ones too."""
+    hard = (part.conditions for part in goal.goals)
+    soft = (it.conditions for part in goal.goals for it in part.soft_goals)
+    return set[str]().union(*hard, *soft)
+
+
 def routes(goal: Goal) -> list[Sequence[GoalSpec]]:
     """The ways to satisfy `goal`. Each is a series of goals to reach in order."""
     if isinstance(goal, MultiGoal) and goal.mode == "any":

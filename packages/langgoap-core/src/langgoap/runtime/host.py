@@ -54,8 +54,9 @@ class Checkpoints:
     def pause(self) -> Steps[Pause | None]:
         """What has happened at this checkpoint before, if the node is not new to it."""
         saved = yield from self._read(self._own)
-        if questions := _questions(saved):
-            return "asked" if any(questions.values()) else "taken"
+        writes = (saved and saved.pending_writes) or ()
+        if questions := [value for _, channel, value in writes if channel == keys.INTERRUPT]:
+            return "asked" if any(questions) else "taken"
         return "edited" if saved and saved.metadata.get("source") in ("update", "fork") else None
 
     def has_asked(self) -> Steps[bool]:
@@ -95,8 +96,3 @@ class Checkpoints:
                 yield Sleep(_POLL_SECONDS)
             else:
                 raise GoapError("A FIRE_ONCE call was not made: its parent graph stored nothing.")
-
-
-def _questions(saved: CheckpointTuple | None) -> dict[str, Any]:
-    writes = (saved and saved.pending_writes) or ()
-    return {task: value for task, channel, value in writes if channel == keys.INTERRUPT}

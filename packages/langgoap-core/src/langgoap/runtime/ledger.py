@@ -16,7 +16,7 @@ from langgoap.runtime.run import Run
 
 def caps(run: Run) -> list[ConstraintSpec]:
     """The hard caps on sums that the current plan must keep."""
-    return [it for it in run.route.bounds if it.hard and it.max is not None and it.key != MAKESPAN]
+    return [it for it in run.route.bounds if it.is_cap and it.key != MAKESPAN]
 
 
 def used(run: Run, measure: Measure) -> float:

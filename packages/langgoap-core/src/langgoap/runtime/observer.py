@@ -161,10 +161,10 @@ def _hear_stuck_handlers(run: Run) -> Steps[None]:
 
 def _keeping_caps(old: Goal, new: Goal) -> Goal:
     """`new`, with each hard cap of `old` that it does not restate by key."""
-    caps = [it for part in old.goals for it in part.bounds if it.hard and it.max is not None]
+    caps = [it for part in old.goals for it in part.bounds if it.is_cap]
 
     def keep(part: GoalSpec) -> GoalSpec:
-        restated = {it.key for it in part.bounds if it.hard and it.max is not None and not it.where}
+        restated = {it.key for it in part.bounds if it.is_cap and not it.where}
         kept = [replace(cap, min=None) for cap in caps if cap.key not in restated]
         return replace(part, constraints=(*part.constraints, *kept))
 

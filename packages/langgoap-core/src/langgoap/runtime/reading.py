@@ -7,10 +7,10 @@ from typing import NamedTuple
 from langgoap.model.action import ActionSpec, ToolUpdates
 from langgoap.model.values import State
 from langgoap.runtime.attempt import Attempt
-from langgoap.runtime.review import is_fact
 from langgoap.runtime.run import Run
 from langgoap.runtime.view import PrivateState, is_unchanged
 from langgoap.runtime.wire import as_text, clip
+from langgoap.scheduling.ordering import writes
 
 _SUMMARY_CHARS = 1000
 
@@ -44,7 +44,7 @@ def _updates(run: Run, attempt: Attempt) -> State:
         fed = run.catalog.fed_by_type.get(action.name, ()) if action.returns else ()
         updates = {**updates.for_action(action), **dict.fromkeys(fed, updates.result)}
     # Returning `{**state, ...}` must not write old values over those of the steps beside it.
-    own = (*action.fact_keys_set, *run.catalog.outputs_of(action))
+    own = writes(action, run.catalog)
     return {
         key: value
         for key, value in updates.items()
@@ -56,7 +56,7 @@ def _check_spelling(run: Run, action: ActionSpec, shown: Sequence[str]) -> None:
     """After a typo in `facts`, the declared effect would stand whatever the tool had found."""
     unshown = [key for key in action.fact_keys_set if key not in shown]
     for key in shown:
-        if not is_fact(run, key) and (near := get_close_matches(key, unshown, 1, cutoff=0.85)):
+        if not run.is_fact(key) and (near := get_close_matches(key, unshown, 1, cutoff=0.85)):
             raise ValueError(f"its facts function gave {key!r}. Did you mean {near[0]!r}?")
 
 

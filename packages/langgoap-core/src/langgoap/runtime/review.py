@@ -9,6 +9,7 @@ from langgoap.runtime import ledger
 from langgoap.runtime.attempt import checked_updates, error_text
 from langgoap.runtime.drive import Call, Steps
 from langgoap.runtime.run import Run
+from langgoap.scheduling.ordering import writes
 from langgoap.tracing import events
 
 
@@ -27,19 +28,12 @@ def read_sensors(run: Run) -> Steps[None]:
         yield from run.emit(events.SensorComplete(name, updates))
 
 
-def is_fact(run: Run, key: str) -> bool:
-    return key in run.catalog.fact_keys or any(
-        key in part.conditions or any(key in soft.conditions for soft in part.soft_goals)
-        for part in run.goal.goals
-    )
-
-
 def changed_facts(run: Run, expected: State, updates: State) -> list[str]:
     """The facts, and the actions' outputs, in which `updates` departs from `expected`."""
     return [
         key
         for key, value in updates.items()
-        if (is_fact(run, key) and not (is_hashable(value) and holds(expected, key, value)))
+        if (run.is_fact(key) and not (is_hashable(value) and holds(expected, key, value)))
         or (key in run.catalog.producers and key not in expected)
     ]
 
@@ -70,7 +64,7 @@ def _has_idle_step(run: Run, steps: Sequence[ActionSpec]) -> bool:
     touched: set[str] = set()
     for action in steps:
         outputs = run.catalog.outputs_of(action)
-        keys = {*action.fact_keys_set, *outputs}
+        keys = set(writes(action, run.catalog))
         if (
             not (callable(action.effects) or action.human_input_key)
             and touched.isdisjoint(keys)

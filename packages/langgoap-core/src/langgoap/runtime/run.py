@@ -9,7 +9,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_stream_writer
 
 from langgoap.model.action import ActionSpec
-from langgoap.model.goal import Goal, with_constraints
+from langgoap.model.goal import Goal, facts_named_in, with_constraints
 from langgoap.model.plan import Plan
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State
@@ -59,7 +59,9 @@ class Run:
         known = self.session.aim
         if known is None or known.given is not self.given_goal:
             goal = with_constraints(self.given_goal, self.graph.constraints)
-            known = self.session.aim = Aim(self.given_goal, goal, Route.all_of(goal))
+            known = self.session.aim = Aim(
+                self.given_goal, goal, Route.all_of(goal), facts_named_in(goal)
+            )
         return known
 
     @property
@@ -71,6 +73,9 @@ class Run:
     def route(self) -> Route:
         """The way to the goal that the current plan takes."""
         return self._aim.routes[self.progress.route]
+
+    def is_fact(self, key: str) -> bool:
+        return key in self.catalog.fact_keys or key in self._aim.facts
 
     def goal_is_met(self) -> bool:
         return any(

@@ -32,6 +32,7 @@ class Aim(NamedTuple):
     given: Goal
     goal: Goal
     routes: list[Route]
+    facts: set[str]  # the keys that it names
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """Whether a call may be made, and if not, the cheapest way to make it possible."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from langgoap.model import checks
@@ -10,9 +9,10 @@ from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import ConstraintSpec
 from langgoap.model.errors import DefinitionError, PlanningLimitError
 from langgoap.model.goal import GoalSpec
-from langgoap.model.values import State, total, unmet
+from langgoap.model.values import State, unmet
 from langgoap.planning import explain, plan
 from langgoap.runtime.wire import as_json
+from langgoap.scheduling.ordering import writes
 from langgoap_tools.middleware.book import Book, subject_of
 
 _ELSEWHERE = "GoapMiddleware can't keep that promise in an agent's own loop; use create_goap_tool."
@@ -70,10 +70,11 @@ class Rules:
                 raise Refusal(f"It can't run beside {call['action']!r}. Wait for that result.")
 
         cost = self._cost(book, action, arguments)
-        for cap, left in zip(self.caps, self._left(book), strict=True):
-            if (amount := cap.amount(action, cost)) > left:
+        rooms = self._left(book)
+        for cap, left in zip(self.caps, rooms, strict=True):
+            if left.excess(amount := cap.amount(action, cost)):
                 raise Refusal(
-                    f"It takes {amount:g} of {cap.name or cap.key!r}, and {left:g} is left of "
+                    f"It takes {amount:g} of {cap.name or cap.key!r}, and {left.max:g} is left of "
                     f"the cap of {cap.max:g}. {self._instead(book, action, world)}".strip()
                 )
         needs = self.catalog.dependencies_of(action)
@@ -87,7 +88,7 @@ class Rules:
                 for key in (*facts, *data)
                 if key in others
             ]
-            caps = self._bounds(book, [cap.amount(action, cost) for cap in self.caps])
+            caps = [left.less(left.amount(action, cost)) for left in rooms]
             goal = GoalSpec(action.preconditions, outputs=needs, constraints=caps)
             raise Refusal(" ".join([*lacks, self._way(book, action, world, goal)]))
 
@@ -111,20 +112,15 @@ class Rules:
         if (one is other and one.single_use) or not one.uses.keys().isdisjoint(other.uses):
             return True
         for first, second in ((one, other), (other, one)):
-            writes = {*first.fact_keys_set, *self.catalog.outputs_of(first)}
-            if not writes.isdisjoint(self._reads(second)):
+            if not set(writes(first, self.catalog)).isdisjoint(self._reads(second)):
                 return True
         shared = set(one.fact_keys_set).intersection(other.fact_keys_set)
         if callable(one.effects) or callable(other.effects):
             return bool(shared)
         return any(one.effects[key] != other.effects[key] for key in shared)
 
-    def _left(self, book: Book) -> list[float]:
-        return [max(0, total([cap.max or 0, -book.used(cap, self.catalog)])) for cap in self.caps]
-
-    def _bounds(self, book: Book, kept_back: Sequence[float]) -> list[ConstraintSpec]:
-        rooms = zip(self.caps, self._left(book), kept_back, strict=True)
-        return [replace(cap, max=total([left, -kept])) for cap, left, kept in rooms]
+    def _left(self, book: Book) -> list[ConstraintSpec]:
+        return [cap.less(book.used(cap, self.catalog)) for cap in self.caps]
 
     def _ruled_out(self, book: Book, action: ActionSpec) -> list[str]:
         known = self.catalog.by_name
@@ -148,9 +144,8 @@ class Rules:
         outputs = self.catalog.outputs_of(action)
         if not (effects or outputs):
             return ""
-        caps = self._bounds(book, [0.0] * len(self.caps))
         fresh = {key: it for key, it in world.items() if key not in effects and key not in outputs}
-        goal = GoalSpec(effects, outputs=outputs, constraints=caps)
+        goal = GoalSpec(effects, outputs=outputs, constraints=self._left(book))
         try:
             found = plan(fresh, goal, self.catalog, self._ruled_out(book, action))
         except PlanningLimitError:
