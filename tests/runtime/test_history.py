@@ -62,7 +62,7 @@ def advance(monkeypatch):
             def now(cls, tz=UTC):
                 return datetime.now(tz) + span
 
-        monkeypatch.setattr("langgoap.runtime.history.datetime", Later)
+        monkeypatch.setattr("langgoap.runtime.storage.history.datetime", Later)
 
     return move
 

@@ -7,13 +7,13 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
 
+from langgoap.drive import Logic
 from langgoap.model.action import ActionSpec
 from langgoap.model.constraints import ConstraintSpec
 from langgoap.model.goal import Goal
 from langgoap.model.values import State
-from langgoap.runtime.drive import Steps
-from langgoap.runtime.driven import Driven
 from langgoap.runtime.graph import GoapGraph
+from langgoap.runtime.runnable import LogicRunnable
 from langgoap_tools.service import GoapService
 
 
@@ -43,11 +43,11 @@ def create_goap_subagent(
         graph_kwargs=graph_kwargs,
     )
 
-    def respond(state: State, config: RunnableConfig | None) -> Steps[State]:
+    def respond(state: State, config: RunnableConfig | None) -> Logic[State]:
         task = convert_to_messages(state.get("messages", [])[-1:])
         answer = yield from service.reply(str(task[0].text) if task else "", config)
         return {"messages": [AIMessage(answer)]}
 
     return CompiledSubAgent(
-        name=name, description=service.describe(description), runnable=Driven(respond)
+        name=name, description=service.describe(description), runnable=LogicRunnable(respond)
     )

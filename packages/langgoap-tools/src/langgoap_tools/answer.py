@@ -5,9 +5,9 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict
 
 from langgoap.model.catalog import Catalog
+from langgoap.model.display import as_text, clip, plain
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State
-from langgoap.runtime.wire import as_text, clip, plain
 from langgoap_tools.rights import Rights
 
 MAX_PASSING_RESULT_CHARS = 4_000

@@ -11,8 +11,8 @@ from pydantic_core import from_json
 from referencing import Registry
 
 from langgoap.model.action import ActionSpec
+from langgoap.model.display import as_text
 from langgoap.model.values import EMPTY, State, is_hashable
-from langgoap.runtime.wire import as_text
 
 
 class InputType:

@@ -12,16 +12,16 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.constants import TAG_NOSTREAM
 from pydantic import ValidationError
 
+from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model import checks
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import ConstraintSpec, Minimize
+from langgoap.model.display import as_json, clip
 from langgoap.model.errors import DefinitionError, InterpretationError
 from langgoap.model.goal import Goal, GoalSpec
 from langgoap.model.goal_json import field_errors
 from langgoap.model.values import EMPTY, State
-from langgoap.runtime.drive import Call, Steps, run_async, run_sync
-from langgoap.runtime.wire import as_json, clip
 from langgoap_tools import prompt
 from langgoap_tools.rights import Admitted, Rights, check_request, unique
 
@@ -60,7 +60,7 @@ class GoalInterpreter:
         """The same as `interpret`, as a coroutine."""
         return await run_async(self._interpret(request, world_state))
 
-    def _interpret(self, request: str, world_state: State | None) -> Steps[GoalSpec]:
+    def _interpret(self, request: str, world_state: State | None) -> Logic[GoalSpec]:
         state = checks.mapping("The world state", world_state)
         admitted = yield from self._reader.read(request, state)
         return admitted.goal.goals[0]
@@ -87,7 +87,7 @@ class Reader:
         else:
             self._model = model.with_structured_output(schema)
 
-    def read(self, request: str, state: State, inputs: State = EMPTY) -> Steps[Admitted]:
+    def read(self, request: str, state: State, inputs: State = EMPTY) -> Logic[Admitted]:
         """The goal of `request`. `inputs` came with it, and win over those that the model reads."""
         self._rights.take(inputs, state)  # a model can't correct these
         situation = prompt.situation(self._rights, state, inputs)
@@ -110,7 +110,7 @@ class Reader:
                 raise InterpretationError(f"The actions can't serve this request: {refusal}")
         raise InterpretationError(f"The request could not be turned into a goal. {problem}")
 
-    def _ask(self, messages: list[BaseMessage], problem: str) -> Steps[object]:
+    def _ask(self, messages: list[BaseMessage], problem: str) -> Logic[object]:
         # The tag keeps this JSON out of the tokens that a parent agent streams to its user.
         config = RunnableConfig(run_name="interpret_request", tags=[TAG_NOSTREAM])
         try:

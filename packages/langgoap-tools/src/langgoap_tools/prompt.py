@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from langgoap.model.action import COST, MAKESPAN, ActionSpec
+from langgoap.model.display import as_json, clip
 from langgoap.model.goal import Goal, routes
 from langgoap.model.values import State
-from langgoap.runtime.wire import as_json, clip
 from langgoap_tools.inputs import arguments_schema
 from langgoap_tools.rights import Rights
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from langgoap.model.catalog import Catalog
+from langgoap.model.display import as_text
 from langgoap.model.errors import DefinitionError, InterpretationError, did_you_mean
 from langgoap.model.goal import Goal, GoalPolicy, GoalSpec, map_goals
 from langgoap.model.limits import MAX_REQUEST_CHARS
 from langgoap.model.values import State
-from langgoap.runtime.wire import as_text
 from langgoap_tools.inputs import InputType
 
 

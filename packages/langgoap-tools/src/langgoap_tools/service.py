@@ -13,17 +13,17 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command
 from typing_extensions import TypedDict
 
+from langgoap.drive import Call, Logic
 from langgoap.model import checks
 from langgoap.model.action import ActionSpec
 from langgoap.model.constraints import ConstraintSpec
+from langgoap.model.display import as_json
 from langgoap.model.errors import DefinitionError, GoapError, InterpretationError, did_you_mean
 from langgoap.model.goal import Goal
 from langgoap.model.values import State
-from langgoap.runtime.codec import pack_goal, unpack
-from langgoap.runtime.drive import Call, Steps
-from langgoap.runtime.driven import Driven
 from langgoap.runtime.graph import GoapGraph
-from langgoap.runtime.wire import as_json
+from langgoap.runtime.runnable import LogicRunnable
+from langgoap.runtime.storage.codec import pack_goal, unpack
 from langgoap_tools.answer import Answer, report, without_steps
 from langgoap_tools.interpreter import Reader
 from langgoap_tools.preflight import doomed
@@ -107,8 +107,8 @@ class GoapService:
         builder = StateGraph[Any, Any, Any, Any](
             _State, input_schema=Request, output_schema=Response
         )
-        builder.add_node("admit", Driven(self._admit), destinations=("run", END))
-        builder.add_node("run", Driven(self._run))
+        builder.add_node("admit", LogicRunnable(self._admit), destinations=("run", END))
+        builder.add_node("run", LogicRunnable(self._run))
         return builder.add_edge(START, "admit")
 
     def describe(self, description: str | None) -> str:
@@ -119,14 +119,14 @@ class GoapService:
             return description_of(self.rights, self.goal, self._world, bool(self.reader))
         return checks.text("description", description)
 
-    def reply(self, request: str, config: RunnableConfig | None) -> Steps[str]:
+    def reply(self, request: str, config: RunnableConfig | None) -> Logic[str]:
         """The answer to a request in words, as JSON text."""
         response = yield Call.method(self.graph, "invoke", {"request": request}, config)
         # Under a parent, a pause goes up to it. Only a call from outside any graph gets here.
         unasked = "The run stopped to ask a person. Call it from an agent with a checkpointer."
         return as_json(response["answer"] or without_steps("failed", unasked))
 
-    def _admit(self, given: State, config: RunnableConfig | None) -> Steps[Command[str]]:
+    def _admit(self, given: State, config: RunnableConfig | None) -> Logic[Command[str]]:
         try:
             goal, ignored = yield from self._read(given)
         except GoapError as error:
@@ -134,7 +134,7 @@ class GoapService:
         admitted = {"goal": pack_goal(goal, self._catalog), "ignored": ignored}
         return Command(update={"admitted": admitted, "answer": None}, goto="run")
 
-    def _read(self, given: State) -> Steps[Admitted]:
+    def _read(self, given: State) -> Logic[Admitted]:
         request, asked = given.get("request"), given.get("goal")
         inputs = checks.mapping("inputs", given.get("inputs"))
         if asked is not None or inputs:
@@ -157,7 +157,7 @@ class GoapService:
             )
         return self.rights.supply(self.goal, inputs, self._world)
 
-    def _run(self, state: State, config: RunnableConfig | None) -> Steps[Response]:
+    def _run(self, state: State, config: RunnableConfig | None) -> Logic[Response]:
         admitted = state["admitted"]
         given = {"goal": unpack(admitted["goal"]), "world_state": self._world}
         try:

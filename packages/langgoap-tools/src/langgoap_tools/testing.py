@@ -9,10 +9,10 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field, PrivateAttr
 
+from langgoap.model.display import plain
 from langgoap.model.errors import DefinitionError
 from langgoap.model.goal import GoalSpec
 from langgoap.model.goal_json import parse_goal
-from langgoap.runtime.wire import plain
 from langgoap_tools.prompt import FORM_NAME
 
 

@@ -10,14 +10,14 @@ from langchain_core.tools import StructuredTool
 from langgraph.prebuilt import ToolRuntime
 from pydantic import BaseModel, Field
 
+from langgoap.compat import tasks
+from langgoap.drive import Logic, run_async, run_sync
 from langgoap.model.action import ActionSpec
 from langgoap.model.constraints import ConstraintSpec
+from langgoap.model.display import as_json
 from langgoap.model.goal import Goal
 from langgoap.model.values import State
-from langgoap.runtime.drive import Steps, run_async, run_sync
 from langgoap.runtime.graph import GoapGraph
-from langgoap.runtime.wire import as_json
-from langgoap_tools import host
 from langgoap_tools.answer import without_steps
 from langgoap_tools.service import GoapService
 
@@ -74,12 +74,12 @@ def create_goap_tool(
         graph_kwargs=graph_kwargs,
     )
 
-    def respond(request: str, runtime: Runtime | None) -> Steps[str]:
+    def respond(request: str, runtime: Runtime | None) -> Logic[str]:
         config = ensure_config()
-        if runtime and runtime.tool_call_id and host.shares_a_saved_task(config):
+        if runtime and runtime.tool_call_id and tasks.shares_a_saved_task(config):
             if service.may_pause and _follows_one_that_may_pause(runtime):
                 return as_json(without_steps("refused", _ONE_AT_A_TIME))
-            config = host.with_namespace(config, runtime.tool_call_id)
+            config = tasks.with_namespace(config, runtime.tool_call_id)
         return (yield from service.reply(request, config))
 
     # A ToolNode injects the runtime only under this exact annotation. A direct call has none.

@@ -7,12 +7,12 @@ from langgraph.config import get_config
 from langsmith import Client, RunTree
 
 from langgoap.model.action import ActionSpec
+from langgoap.model.display import plain
 from langgoap.model.goal import Goal
 from langgoap.model.plan import Plan
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State
 from langgoap.runtime.session import at_invocation_end, current_run_id
-from langgoap.runtime.wire import plain
 from langgoap.tracing.tracers import PlanningTracer, contained
 
 _PLAN = "plan"

@@ -4,20 +4,20 @@ import math
 import time
 from functools import partial
 
+from langgoap.drive import Logic
 from langgoap.model.action import ActionSpec
 from langgoap.model.values import unmet
+from langgoap.rules.policies import Usage
 from langgoap.runtime import ledger, outcome
 from langgoap.runtime.approval import arguments_of, same_arguments
 from langgoap.runtime.attempt import Attempt
 from langgoap.runtime.costs import CostAccumulator
-from langgoap.runtime.drive import Steps
-from langgoap.runtime.policies import Usage
 from langgoap.runtime.progress import without
 from langgoap.runtime.review import listing, read_sensors, review
 from langgoap.runtime.run import Run
 
 
-def admit(run: Run) -> Steps[None]:
+def admit(run: Run) -> Logic[None]:
     """Charge and mark as started each step that may start now. Nothing is called yet."""
     now = time.monotonic()
     run.session.retry_at = {name: at for name, at in run.session.retry_at.items() if at > now}
@@ -38,7 +38,7 @@ def admit(run: Run) -> Steps[None]:
             _start(run, action, step, usage)
 
 
-def resume_paused(run: Run, name: str) -> Steps[None]:
+def resume_paused(run: Run, name: str) -> Logic[None]:
     """Go on with a call that stopped at its own `interrupt()`. It has been charged already."""
     progress = run.progress
     step, progress.paused = progress.paused[name], without(progress.paused, name)
@@ -68,7 +68,7 @@ def _overlaps(parallel: bool | str, action: ActionSpec) -> bool:
     return (parallel is True or action.read_only) and not action.require_human_approval
 
 
-def _callable_action(run: Run, step: int) -> Steps[ActionSpec | None]:
+def _callable_action(run: Run, step: int) -> Logic[ActionSpec | None]:
     assert run.plan is not None
     name = run.plan.actions[step].name
     action = run.catalog.by_name.get(name)

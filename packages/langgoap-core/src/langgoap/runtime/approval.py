@@ -17,10 +17,10 @@ from pydantic import (
 )
 
 from langgoap.model.action import ActionSpec
+from langgoap.model.display import plain
 from langgoap.model.goal_json import field_errors
 from langgoap.model.values import EMPTY, State
-from langgoap.runtime.codec import pack
-from langgoap.runtime.wire import plain
+from langgoap.runtime.storage.codec import pack
 
 DENIED = "human_approval_denied"
 _YES = frozenset({"yes", "y", "approve", "approved"})

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from langgoap.drive import Call, Logic
 from langgoap.model.action import ActionSpec
+from langgoap.model.copies import PrivateState
 from langgoap.model.values import EMPTY, State
 from langgoap.runtime.costs import CostAccumulator, metering
-from langgoap.runtime.drive import Call, Steps
-from langgoap.runtime.view import PrivateState
 
 
 @dataclass(eq=False)
@@ -41,11 +41,11 @@ class Attempt:
         own = math.inf if timeout is None else timeout.total_seconds()
         return min(own, self.time_left)
 
-    def call(self, world: State) -> Steps[None]:
+    def call(self, world: State) -> Logic[None]:
         self.world, self.expires = world, time.monotonic() + self.patience
         return self._call()
 
-    def _call(self) -> Steps[None]:
+    def _call(self) -> Logic[None]:
         action = self.action
         if not (action.execute or action.aexecute):
             return

@@ -13,34 +13,34 @@ from langgraph.constants import END, START
 from langgraph.graph.state import CompiledStateGraph, StateGraph
 from langgraph.types import Command, StateUpdate
 
+from langgoap.compat.checkpoints import Invocation
+from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model.errors import DefinitionError
 from langgoap.model.goal import Goal
 from langgoap.model.values import State
 from langgoap.runtime import inputs
-from langgoap.runtime.channels import GoapInput, GoapResult, readable, state_schema
 from langgoap.runtime.costs import rates_among
-from langgoap.runtime.drive import Call, Steps, run_async, run_sync
-from langgoap.runtime.driven import Driven
-from langgoap.runtime.executor import executor
-from langgoap.runtime.host import Invocation
-from langgoap.runtime.observer import observer
-from langgoap.runtime.planner import planner
+from langgoap.runtime.nodes.executor import executor
+from langgoap.runtime.nodes.observer import observer
+from langgoap.runtime.nodes.planner import planner
 from langgoap.runtime.run import EXECUTOR, OBSERVER, PLANNER, Run
+from langgoap.runtime.runnable import LogicRunnable
 from langgoap.runtime.session import SESSION, Session
+from langgoap.runtime.storage.channels import GoapInput, GoapResult, readable, state_schema
 
 if TYPE_CHECKING:
     from langgoap.runtime.graph import GoapGraph
 
 
-def _node(graph: GoapGraph, logic: Callable[[Run], Steps[str]]) -> Driven:
+def _node(graph: GoapGraph, logic: Callable[[Run], Logic[str]]) -> LogicRunnable:
     """A node from its logic, which returns the name of the next node."""
 
-    def steps(state: State, config: RunnableConfig | None) -> Steps[Command[str]]:
+    def steps(state: State, config: RunnableConfig | None) -> Logic[Command[str]]:
         run = Run(graph, state, config or {})
         goto = yield from logic(run)
         return Command(update=run.writes(), goto=goto)
 
-    return Driven(steps)
+    return LogicRunnable(steps)
 
 
 class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
@@ -90,7 +90,7 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
     def _prepare(
         self, input: Any, config: RunnableConfig | None, options: dict[str, Any]
-    ) -> Steps[tuple[Session, dict[str, Any]]]:
+    ) -> Logic[tuple[Session, dict[str, Any]]]:
         call, config = Invocation(self, config), config or {}
         stores = call.saver is not None
         if stores and "thread_id" not in call.config["configurable"]:
@@ -147,7 +147,7 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
     def _update(
         self, config: RunnableConfig, values: Any, as_node: str | None = None, task_id: Any = None
-    ) -> Steps[RunnableConfig]:
+    ) -> Logic[RunnableConfig]:
         if isinstance(values, Mapping):
             paused = yield Call.method(self, "get_state", config)
             changed = {

@@ -15,6 +15,7 @@ from langgraph.graph import StateGraph
 from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer
 
+from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model import checks
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
@@ -22,12 +23,11 @@ from langgoap.model.constraints import ConstraintSpec
 from langgoap.model.errors import DefinitionError, did_you_mean
 from langgoap.model.goal import Goal
 from langgoap.model.values import State
+from langgoap.rules.policies import FirstOfPolicy, TerminationPolicy
 from langgoap.runtime.compiled import CompiledGoapGraph
 from langgoap.runtime.costs import CostAccumulator, Rates
-from langgoap.runtime.drive import Call, Steps, run_async, run_sync
-from langgoap.runtime.history import StoreExecutionHistory
-from langgoap.runtime.policies import FirstOfPolicy, TerminationPolicy
 from langgoap.runtime.sensors import Sensor
+from langgoap.runtime.storage.history import StoreExecutionHistory
 from langgoap.runtime.stuck import StuckHandler
 from langgoap.strategies.transitions import TransitionModel, expected_catalog
 from langgoap.tracing.tracers import HOOKS
@@ -183,13 +183,13 @@ class GoapGraph:
         """`invoke_nl`, as a coroutine."""
         return await run_async(self._run_request(request, world_state, llm, config))
 
-    def _run(self, goal: object, world: State | None, config: object) -> Steps[dict[str, Any]]:
+    def _run(self, goal: object, world: State | None, config: object) -> Logic[dict[str, Any]]:
         given = {"goal": goal, "world_state": world}
         return dict((yield Call.method(self._compiled, "invoke", given, config)))
 
     def _run_request(
         self, request: str, world: State | None, llm: Any, config: object
-    ) -> Steps[dict[str, Any]]:
+    ) -> Logic[dict[str, Any]]:
         interpreter = import_module("langgoap").GoalInterpreter(llm, self.catalog)
         goal = yield Call.method(interpreter, "interpret", request, world)
         return (yield from self._run(goal, world, config))

@@ -10,8 +10,8 @@ from langgraph.types import Overwrite, StateSnapshot
 from langgoap.model import checks
 from langgoap.model.errors import DefinitionError, GoapError, did_you_mean
 from langgoap.model.values import State
-from langgoap.runtime.codec import escape, pack, pack_goal
 from langgoap.runtime.progress import Progress
+from langgoap.runtime.storage.codec import escape, pack, pack_goal
 
 if TYPE_CHECKING:
     from langgoap.runtime.graph import GoapGraph

@@ -9,8 +9,8 @@ from langgoap.model.constraints import ConstraintSpec, Measure
 from langgoap.model.goal import Goal, GoalSpec, MultiGoal, map_goals
 from langgoap.model.values import State, total
 from langgoap.planning.route import Route
+from langgoap.rules.policies import Usage
 from langgoap.runtime.costs import CostAccumulator
-from langgoap.runtime.policies import Usage
 from langgoap.runtime.run import Run
 
 

@@ -6,24 +6,24 @@ from collections import ChainMap
 from random import Random
 from typing import Any
 
+from langgoap.drive import Logic
 from langgoap.model.action import ActionSpec
+from langgoap.model.display import clip, plain
 from langgoap.model.errors import NotPerformed
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State, unmet
 from langgoap.runtime import ledger
 from langgoap.runtime.attempt import Attempt, error_text
-from langgoap.runtime.drive import Steps
 from langgoap.runtime.progress import without
 from langgoap.runtime.reading import Reading, read
 from langgoap.runtime.review import changed_facts, doubt, listing
 from langgoap.runtime.run import Run
-from langgoap.runtime.wire import clip, plain
 from langgoap.tracing import events
 
 _FACT_CHARS = 100
 
 
-def settle(run: Run, attempt: Attempt, error: Exception | None) -> Steps[None]:
+def settle(run: Run, attempt: Attempt, error: Exception | None) -> Logic[None]:
     """Apply a call that returned, or that ended with `error`."""
     action, step = attempt.action, attempt.step
     if error is None:
@@ -50,7 +50,7 @@ def settle(run: Run, attempt: Attempt, error: Exception | None) -> Steps[None]:
         yield from fail(run, action, step, error_text(error))
 
 
-def succeed(run: Run, action: ActionSpec, step: int, reading: Reading) -> Steps[None]:
+def succeed(run: Run, action: ActionSpec, step: int, reading: Reading) -> Logic[None]:
     effects, updates, summary = reading
     progress, name = run.progress, action.name
     planned = run.graph.expected_catalog.by_name[name]
@@ -103,7 +103,7 @@ def _instead(world: State, key: str, declared: object) -> str:
 
 def fail(
     run: Run, action: ActionSpec, step: int, error: str, *, final: bool = False
-) -> Steps[None]:
+) -> Logic[None]:
     """Record a failure. The step is tried again, unless that blacklists the action."""
     yield from _close(run, action.name, step, error)
     reason = f"{action.name!r} failed: {error}"
@@ -113,19 +113,19 @@ def fail(
         doubt(run, reason, failure=True)
 
 
-def lose_track(run: Run, name: str, step: int, error: str) -> Steps[None]:
+def lose_track(run: Run, name: str, step: int, error: str) -> Logic[None]:
     """Record a `FIRE_ONCE` call that may or may not have happened."""
     run.progress.unknown = {**run.progress.unknown, name: {"step": step, "error": error}}
     yield from _close(run, name, step, error)
 
 
-def drop_retries(run: Run) -> Steps[None]:
+def drop_retries(run: Run) -> Logic[None]:
     """Record the failed calls whose retries a replan or the run's end has cut short."""
     for name, last in run.progress.retrying.items():
         yield from _close(run, name, last["step"], last["error"])
 
 
-def _close(run: Run, name: str, step: int, error: str | None, **details: Any) -> Steps[None]:
+def _close(run: Run, name: str, step: int, error: str | None, **details: Any) -> Logic[None]:
     progress, edited = run.progress, ()
     calls, progress.attempts = progress.attempts.get(name, 0), without(progress.attempts, name)
     progress.retrying = without(progress.retrying, name)

@@ -5,11 +5,11 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from langgoap.model.action import ActionSpec, ToolUpdates
+from langgoap.model.copies import PrivateState, is_unchanged
+from langgoap.model.display import as_text, clip
 from langgoap.model.values import State
 from langgoap.runtime.attempt import Attempt
 from langgoap.runtime.run import Run
-from langgoap.runtime.view import PrivateState, is_unchanged
-from langgoap.runtime.wire import as_text, clip
 from langgoap.scheduling.ordering import writes
 
 _SUMMARY_CHARS = 1000

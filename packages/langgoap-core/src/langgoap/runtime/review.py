@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
+from langgoap.drive import Call, Logic
 from langgoap.model.action import ActionSpec
 from langgoap.model.values import State, holds, is_hashable, unmet
 from langgoap.planning import find_flaw
 from langgoap.runtime import ledger
 from langgoap.runtime.attempt import checked_updates, error_text
-from langgoap.runtime.drive import Call, Steps
 from langgoap.runtime.run import Run
 from langgoap.scheduling.ordering import writes
 from langgoap.tracing import events
 
 
-def read_sensors(run: Run) -> Steps[None]:
+def read_sensors(run: Run) -> Logic[None]:
     for sensor in run.graph.sensors:
         name = getattr(sensor, "name", type(sensor).__name__)
         try:
@@ -43,7 +43,7 @@ def doubt(run: Run, reason: str, *, failure: bool) -> None:
     run.progress.doubt = run.progress.doubt or {"reason": reason, "failure": failure}
 
 
-def review(run: Run) -> Steps[None]:
+def review(run: Run) -> Logic[None]:
     """Settle a doubt: go on, or replan."""
     progress = run.progress
     if progress.doubt is None or progress.started or progress.paused or progress.unknown:

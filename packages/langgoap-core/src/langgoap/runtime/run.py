@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_stream_writer
 
+from langgoap.compat.checkpoints import Checkpoints
+from langgoap.drive import Call, Logic
 from langgoap.model.action import ActionSpec
+from langgoap.model.copies import PrivateState
 from langgoap.model.goal import Goal, facts_named_in, with_constraints
 from langgoap.model.plan import Plan
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State
 from langgoap.planning.route import Route
-from langgoap.runtime.codec import escape, pack, pack_goal, pack_plan
-from langgoap.runtime.drive import Call, Steps
 from langgoap.runtime.frontier import Frontier
-from langgoap.runtime.host import Checkpoints
 from langgoap.runtime.progress import Progress
 from langgoap.runtime.session import SESSION, Aim, Session
-from langgoap.runtime.view import PrivateState
+from langgoap.runtime.storage.codec import escape, pack, pack_goal, pack_plan
 from langgoap.tracing import events
 from langgoap.tracing.tracers import contained, hooks
 
@@ -107,7 +107,7 @@ class Run:
         assert self.session.saver is not None
         return Checkpoints(self.session.saver, self.config)
 
-    def has_asked(self) -> Steps[bool]:
+    def has_asked(self) -> Logic[bool]:
         """Whether this superstep has paused before. If not, no waiting answer is meant for it."""
         return self.session.saver is not None and (yield from self.checkpoints.has_asked())
 
@@ -162,14 +162,14 @@ class Run:
         progress.free_replans += not failure
         progress.replan = reason
 
-    def record(self, result: ActionResult) -> Steps[None]:
+    def record(self, result: ActionResult) -> Logic[None]:
         self._writes.setdefault("execution_history", []).append(self._pack(result))
         yield from self.emit(events.ActionComplete(result))
         if self.graph.history:
             with contained("The history store"):
                 yield Call.method(self.graph.history, "record", result)
 
-    def emit(self, event: events.Event) -> Steps[None]:
+    def emit(self, event: events.Event) -> Logic[None]:
         if progress := event.progress():
             get_stream_writer()(progress)
         if self.graph.tracer is None:

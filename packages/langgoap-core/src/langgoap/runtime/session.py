@@ -16,12 +16,12 @@ from langgoap.model.errors import GoapError
 from langgoap.tracing.tracers import contained
 
 if TYPE_CHECKING:
+    from langgoap.compat.checkpoints import Saver
     from langgoap.model.goal import Goal
     from langgoap.planning.route import Route
     from langgoap.runtime.attempt import Attempt
     from langgoap.runtime.costs import Rates
     from langgoap.runtime.frontier import Frontier
-    from langgoap.runtime.host import Saver
 
 SESSION = "__langgoap_session"
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model import checks
+from langgoap.model.copies import PrivateState
 from langgoap.model.goal import Goal
 from langgoap.model.values import EMPTY, State
-from langgoap.runtime.drive import Call, Steps, run_async, run_sync
-from langgoap.runtime.view import PrivateState
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +72,7 @@ class MulticastStuckHandler:
 
 def first_resolution(
     handlers: Iterable[StuckHandler], state: State, reason: str
-) -> Steps[StuckHandlerResult]:
+) -> Logic[StuckHandlerResult]:
     for handler in handlers:
         answer = yield Call.method(handler, "handle", PrivateState(state), reason)
         if answer is not None:

@@ -8,9 +8,9 @@ from typing import Any, Self
 from langgoap.model.action import COST, ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import ConstraintSpec
+from langgoap.model.display import as_text
 from langgoap.model.values import State, total
-from langgoap.runtime.codec import unpack
-from langgoap.runtime.wire import as_text
+from langgoap.runtime.storage.codec import unpack
 
 NOT_CALLED: State = {"attempts": 0}
 

@@ -11,17 +11,17 @@ from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
 from langgraph.errors import GraphBubbleUp, is_invalid_resume
 
+from langgoap.compat import tasks
+from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model import checks
 from langgoap.model.action import COST, ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import ConstraintSpec
+from langgoap.model.display import as_json
 from langgoap.model.errors import DefinitionError
 from langgoap.model.values import State
 from langgoap.runtime import approval
 from langgoap.runtime.attempt import error_text
-from langgoap.runtime.drive import Call, Steps, run_async, run_sync
-from langgoap.runtime.wire import as_json
-from langgoap_tools import host
 from langgoap_tools.middleware.book import NOT_CALLED, Book
 from langgoap_tools.middleware.outcome import Reply, outcome_of, with_note, with_update
 from langgoap_tools.middleware.rules import Refusal, Rules
@@ -104,7 +104,7 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
         book.settle(outcomes | state.get("goap_outcomes", {}), self._catalog)
         return book
 
-    def _admit_turn(self, state: GuardedState) -> Steps[dict[str, Any]]:
+    def _admit_turn(self, state: GuardedState) -> Logic[dict[str, Any]]:
         """Decide and charge in one place, before any call starts, so that no two calls race."""
         book, messages = self._settled(state), state["messages"]
         asked = next((it.id for it in reversed(messages) if isinstance(it, HumanMessage)), None)
@@ -122,7 +122,7 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
                     book.refused[call_id] = str(refusal)
         return {"goap_book": book.dump(), "goap_outcomes": None}
 
-    def _admit(self, book: Book, action: ActionSpec, arguments: State) -> Steps[dict[str, Any]]:
+    def _admit(self, book: Book, action: ActionSpec, arguments: State) -> Logic[dict[str, Any]]:
         entry: dict[str, Any] = yield Call.of(self._rules.admit, None, book, action, arguments)
         if not action.require_human_approval:
             return entry
@@ -130,7 +130,7 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
         if book.has_asked:
             raise Refusal("A person is asked about one call in a turn. Make it again in the next.")
         book.has_asked = True
-        answer = yield from host.ask(approval.request(action, arguments))
+        answer = yield from tasks.ask(approval.request(action, arguments))
         editable = replace(action, optional_inputs={**arguments, **action.optional_inputs})
         verdict = approval.read_answer(editable, arguments, answer, self._catalog.fact_keys)
         if verdict.error:
@@ -143,7 +143,7 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
 
     def _call(
         self, request: ToolCallRequest, through: Callable[[ToolCallRequest], Call]
-    ) -> Steps[Reply]:
+    ) -> Logic[Reply]:
         call, call_id = request.tool_call, request.tool_call["id"] or ""
         action = self._catalog.by_name.get(call["name"])
         if action is None or request.tool is None:
@@ -196,7 +196,7 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
 
     def _unguarded(
         self, request: ToolCallRequest, through: Callable[[ToolCallRequest], Call]
-    ) -> Steps[Reply]:
+    ) -> Logic[Reply]:
         call = request.tool_call
         if request.tool is None:  # the agent says that it has no such tool
             return with_update(

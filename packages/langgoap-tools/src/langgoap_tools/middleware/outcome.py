@@ -8,11 +8,11 @@ from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
 from langgoap.model.action import ActionSpec
+from langgoap.model.copies import PrivateState
+from langgoap.model.display import plain
 from langgoap.model.values import State, unmet
 from langgoap.runtime.attempt import error_text
-from langgoap.runtime.codec import pack
-from langgoap.runtime.view import PrivateState
-from langgoap.runtime.wire import plain
+from langgoap.runtime.storage.codec import pack
 from langgoap.tools import adapter_of
 from langgoap.tools.results import named_in, unwrap
 from langgoap_tools.middleware.book import Book

@@ -7,11 +7,11 @@ from langgoap.model import checks
 from langgoap.model.action import COST, MAKESPAN, ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import ConstraintSpec
+from langgoap.model.display import as_json
 from langgoap.model.errors import DefinitionError, PlanningLimitError
 from langgoap.model.goal import GoalSpec
 from langgoap.model.values import State, unmet
 from langgoap.planning import explain, plan
-from langgoap.runtime.wire import as_json
 from langgoap.scheduling.ordering import writes
 from langgoap_tools.middleware.book import Book, subject_of
 

@@ -17,10 +17,10 @@ from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, StateSnapshot
 
+from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model.errors import did_you_mean
 from langgoap.model.values import State
-from langgoap.runtime.drive import Call, Steps, run_async, run_sync
-from langgoap.runtime.driven import Driven
+from langgoap.runtime.runnable import LogicRunnable
 from langgoap_tools.answer import without_steps
 from langgoap_tools.served import pauses
 from langgoap_tools.served.schema import input_schema
@@ -54,7 +54,7 @@ class ServedGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
     @classmethod
     def build(cls, service: GoapService) -> Self:
-        def answer(state: State, config: RunnableConfig | None) -> Steps[Response]:
+        def answer(state: State, config: RunnableConfig | None) -> Logic[Response]:
             if problem := _objection(state, config):
                 return Response(answer=without_steps("refused", problem))
             try:
@@ -68,7 +68,7 @@ class ServedGraph(CompiledStateGraph[Any, Any, Any, Any]):
             return Response(answer=response["answer"])
 
         builder = StateGraph[Any, Any, Any, Any](_State, output_schema=Response)
-        builder.add_node("goap", Driven(answer)).add_edge(START, "goap")
+        builder.add_node("goap", LogicRunnable(answer)).add_edge(START, "goap")
         served, plain = cls.__new__(cls), builder.compile()
         vars(served).update(vars(plain), service=service, stream_channels=["answer"])
         return served
@@ -92,7 +92,7 @@ class ServedGraph(CompiledStateGraph[Any, Any, Any, Any]):
                 for chunk in self._shown(part, arguments["config"], options):
                     yield chunk
 
-    def _prepare(self, input: Any, asked: RunnableConfig, options: State) -> Steps[dict[str, Any]]:
+    def _prepare(self, input: Any, asked: RunnableConfig, options: State) -> Logic[dict[str, Any]]:
         given = asked.get("configurable", {})
         config: Any = {key: it for key, it in asked.items() if key in _CONFIG}
         config["configurable"] = {key: given[key] for key in _CONFIGURABLE if key in given}

@@ -5,9 +5,9 @@ from typing import Any
 
 from langgraph.types import Interrupt
 
+from langgoap.model.display import as_json
 from langgoap.model.values import State
 from langgoap.runtime.approval import shown
-from langgoap.runtime.wire import as_json
 from langgoap_tools.answer import Answer, without_steps
 
 _MASK = "**********"

@@ -3,8 +3,8 @@
 from typing import Any
 
 from langgoap.model.constraints import Direction
+from langgoap.model.display import as_text, plain
 from langgoap.model.values import State
-from langgoap.runtime.wire import as_text, plain
 from langgoap_tools.inputs import arguments_schema
 from langgoap_tools.rights import Rights
 from langgoap_tools.service import GoapService

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
+from langgoap.drive import Call, Logic
 from langgoap.model.errors import PlanningLimitError
 from langgoap.model.goal import Goal, MultiGoal, routes
 from langgoap.model.plan import Plan
 from langgoap.planning import find_flaw
 from langgoap.runtime import ledger
-from langgoap.runtime.drive import Call, Steps
 from langgoap.runtime.outcome import drop_retries
 from langgoap.runtime.review import listing, read_sensors
 from langgoap.runtime.run import EXECUTOR, OBSERVER, Run
@@ -22,7 +22,7 @@ from langgoap.tracing.tracers import contained
 _ERRORS_IN_A_REASON = 5
 
 
-def planner(run: Run) -> Steps[str]:
+def planner(run: Run) -> Logic[str]:
     progress = run.progress
     why, progress.replan = progress.replan, None
     if why:
@@ -58,7 +58,7 @@ def planner(run: Run) -> Steps[str]:
     return EXECUTOR if found.actions else OBSERVER
 
 
-def _choose_strategy(run: Run, goal: Goal) -> Steps[Any]:
+def _choose_strategy(run: Run, goal: Goal) -> Logic[Any]:
     strategy = run.graph.strategy
     yield from run.emit(events.PlanStart(goal, run.world, name_of(strategy)))
     if choose := getattr(strategy, "choose", None):

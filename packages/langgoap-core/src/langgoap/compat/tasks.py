@@ -8,9 +8,9 @@ from langgraph._internal import _constants as keys
 from langgraph.config import get_config
 from langgraph.types import interrupt
 
+from langgoap.compat.checkpoints import Checkpoints
+from langgoap.drive import Logic
 from langgoap.model.values import State
-from langgoap.runtime.drive import Steps
-from langgoap.runtime.host import Checkpoints
 
 
 def shares_a_saved_task(config: RunnableConfig) -> bool:
@@ -34,7 +34,7 @@ def with_namespace(config: RunnableConfig, call_id: str) -> RunnableConfig:
     return {**config, "configurable": {**options, keys.CONFIG_KEY_SCRATCHPAD: scratchpad}}
 
 
-def ask(question: State) -> Steps[object]:
+def ask(question: State) -> Logic[object]:
     """Pause for an answer, without taking one that a parent graph kept from an earlier question."""
     config = get_config()
     if saver := config["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER):

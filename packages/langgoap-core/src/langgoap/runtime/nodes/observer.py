@@ -8,13 +8,13 @@ from langgraph.constants import END
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import interrupt
 
+from langgoap.drive import Logic
 from langgoap.model.action import ActionSpec
 from langgoap.model.goal import Goal, GoalSpec, map_goals
 from langgoap.model.values import State
 from langgoap.runtime import approval, outcome
 from langgoap.runtime.attempt import error_text
-from langgoap.runtime.drive import Steps
-from langgoap.runtime.executor import next_node
+from langgoap.runtime.nodes.executor import next_node
 from langgoap.runtime.progress import without
 from langgoap.runtime.reading import Reading
 from langgoap.runtime.review import doubt, listing
@@ -25,7 +25,7 @@ from langgoap.tracing import events
 _NO_ANSWER = object()
 
 
-def observer(run: Run) -> Steps[str]:
+def observer(run: Run) -> Logic[str]:
     progress = run.progress
     if progress.unknown:
         yield from _ask_what_happened(run)
@@ -45,7 +45,7 @@ def observer(run: Run) -> Steps[str]:
     return next_node(run)
 
 
-def _finish(run: Run, status: str, reason: str) -> Steps[None]:
+def _finish(run: Run, status: str, reason: str) -> Logic[None]:
     yield from outcome.drop_retries(run)
     if status in ("goal_achieved", "terminated", OUT_OF_REPLANS) and run.goal_is_met():
         run.write(status="goal_achieved")
@@ -54,14 +54,14 @@ def _finish(run: Run, status: str, reason: str) -> Steps[None]:
         run.write(status="failed" if status == OUT_OF_REPLANS else status, reason=reason)
 
 
-def _ask(run: Run, question: State) -> Steps[object]:
+def _ask(run: Run, question: State) -> Logic[object]:
     """Pause for an answer. One that was waiting before the question was shown is for another."""
     was_shown = yield from run.has_asked()
     answer = interrupt(question)
     return answer if was_shown else _NO_ANSWER
 
 
-def _ask_approval(run: Run, question: State) -> Steps[None]:
+def _ask_approval(run: Run, question: State) -> Logic[None]:
     progress, name, arguments = run.progress, question["action"], question["arguments"]
     action = run.catalog.by_name.get(name)
     if action is None:
@@ -92,7 +92,7 @@ def _ask_approval(run: Run, question: State) -> Steps[None]:
         }
 
 
-def _ask_what_happened(run: Run) -> Steps[None]:
+def _ask_what_happened(run: Run) -> Logic[None]:
     progress = run.progress
     name, call = next(iter(progress.unknown.items()))
     action = run.catalog.by_name.get(name)
@@ -132,7 +132,7 @@ def _are_new(outputs: object, run: Run, action: ActionSpec) -> TypeGuard[State]:
     )
 
 
-def _hear_stuck_handlers(run: Run) -> Steps[None]:
+def _hear_stuck_handlers(run: Run) -> Logic[None]:
     progress, graph = run.progress, run.graph
     reason, progress.stuck = progress.stuck or "", None
     if not graph.stuck_handlers or progress.stuck_iterations >= graph.max_stuck_iterations:

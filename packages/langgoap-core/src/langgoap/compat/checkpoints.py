@@ -10,8 +10,8 @@ from langgraph._internal._typing import MISSING as MISSING
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.pregel import Pregel
 
+from langgoap.drive import Call, Logic, Sleep
 from langgoap.model.errors import GoapError
-from langgoap.runtime.drive import Call, Sleep, Steps
 
 Saver = BaseCheckpointSaver[Any]
 Pause = Literal["asked", "taken", "edited"]
@@ -48,10 +48,10 @@ class Checkpoints:
             at = {"checkpoint_ns": namespace, "checkpoint_id": ids[namespace]}
             yield {"configurable": {"thread_id": self._thread, **at}}
 
-    def _read(self, address: RunnableConfig) -> Steps[CheckpointTuple | None]:
+    def _read(self, address: RunnableConfig) -> Logic[CheckpointTuple | None]:
         return (yield Call.method(self._saver, "get_tuple", address))  # type: ignore[no-any-return]
 
-    def pause(self) -> Steps[Pause | None]:
+    def pause(self) -> Logic[Pause | None]:
         """What has happened at this checkpoint before, if the node is not new to it."""
         saved = yield from self._read(self._own)
         writes = (saved and saved.pending_writes) or ()
@@ -59,20 +59,20 @@ class Checkpoints:
             return "asked" if any(questions) else "taken"
         return "edited" if saved and saved.metadata.get("source") in ("update", "fork") else None
 
-    def has_asked(self) -> Steps[bool]:
+    def has_asked(self) -> Logic[bool]:
         """Whether this node has paused here before. If not, no waiting answer is meant for it."""
         if not (asked := (yield from self.pause()) in ("asked", "edited")):
             yield from self._forget_old_answers()
         return asked
 
-    def take_up(self) -> Steps[None]:
+    def take_up(self) -> Logic[None]:
         """Blank the node's question as its call goes on, so that a crash won't look like a pause.
 
         A mark in the state won't do: the answer is only there for this one superstep.
         """
         yield Call.method(self._saver, "put_writes", self._own, [(keys.INTERRUPT, [])], self._task)
 
-    def _forget_old_answers(self) -> Steps[None]:
+    def _forget_old_answers(self) -> Logic[None]:
         """Blank the last answer that a parent holds, before a new question is asked.
 
         LangGraph keeps it for as long as the parent's node is unfinished, and hands it to the
@@ -84,7 +84,7 @@ class Checkpoints:
                 if (task, channel) == (keys.NULL_TASK_ID, keys.RESUME) and answer is not None:
                     yield Call.method(self._saver, "put_writes", address, [(channel, None)], task)
 
-    def wait_for_parents(self) -> Steps[None]:
+    def wait_for_parents(self) -> Logic[None]:
         """Wait until the parents' checkpoints are stored, which by default is in the background.
 
         A child's checkpoints are found through its parent's, so they are lost with it.

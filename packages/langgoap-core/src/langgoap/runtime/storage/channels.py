@@ -13,10 +13,10 @@ from langgraph.channels import BaseChannel
 from langgraph.errors import EmptyChannelError
 from typing_extensions import TypedDict
 
+from langgoap.compat.checkpoints import MISSING
 from langgoap.model.catalog import Catalog
 from langgoap.model.plan import Plan
-from langgoap.runtime.codec import register_classes, unpack, unpack_plan
-from langgoap.runtime.host import MISSING
+from langgoap.runtime.storage.codec import register_classes, unpack, unpack_plan
 
 _UNSET: Any = object()
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 
-from langgoap.runtime.drive import Steps, run_async, run_sync
+from langgoap.drive import Logic, run_async, run_sync
 
 
-class Driven(Runnable[Any, Any]):
+class LogicRunnable(Runnable[Any, Any]):
     """Unlike a `RunnableLambda`, it adds no run to the trace and no cost to a step."""
 
-    def __init__(self, logic: Callable[[Any, RunnableConfig | None], Steps[Any]]) -> None:
+    def __init__(self, logic: Callable[[Any, RunnableConfig | None], Logic[Any]]) -> None:
         self._logic = logic
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Any:

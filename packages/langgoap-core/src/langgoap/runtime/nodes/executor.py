@@ -14,11 +14,11 @@ import time
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import interrupt
 
+from langgoap.drive import Logic, Sleep, Spawn, Wait
 from langgoap.model.errors import DefinitionError
 from langgoap.runtime import ledger, outcome
 from langgoap.runtime.admission import admit, resume_paused
 from langgoap.runtime.attempt import Attempt
-from langgoap.runtime.drive import Sleep, Spawn, Steps, Wait
 from langgoap.runtime.progress import without
 from langgoap.runtime.review import doubt, review
 from langgoap.runtime.run import EXECUTOR, OBSERVER, PLANNER, Run
@@ -27,7 +27,7 @@ from langgoap.tracing import events
 _LONGEST_WAIT_SECONDS = 3600  # then the next superstep waits on
 
 
-def executor(run: Run) -> Steps[str]:
+def executor(run: Run) -> Logic[str]:
     progress, session = run.progress, run.session
     writes_ahead = _writes_ahead(run)
     if session.saver and (progress.started or progress.paused) and not session.attempts:
@@ -76,7 +76,7 @@ def _writes_ahead(run: Run) -> bool:
     return bool(needed)
 
 
-def _recover(run: Run) -> Steps[None]:
+def _recover(run: Run) -> Logic[None]:
     """Deal with the calls that an earlier invocation started. They stay charged."""
     progress = run.progress
     started, progress.started = progress.started, {}
@@ -98,7 +98,7 @@ def _recover(run: Run) -> Steps[None]:
     doubt(run, "An attempt was lost when the run stopped.", failure=True)
 
 
-def _continue_paused(run: Run, writes_ahead: bool) -> Steps[None]:
+def _continue_paused(run: Run, writes_ahead: bool) -> Logic[None]:
     progress = run.progress
     name = next(iter(progress.paused))
     if name in progress.interrupts and not (yield from run.has_asked()):
@@ -112,7 +112,7 @@ def _continue_paused(run: Run, writes_ahead: bool) -> Steps[None]:
         yield from run.checkpoints.take_up()
 
 
-def _call(run: Run) -> Steps[None]:
+def _call(run: Run) -> Logic[None]:
     attempts = list(run.session.attempts.values())
     fresh = [attempt for attempt in attempts if attempt.future is None]
     alone = len(fresh) == len(attempts) == 1 and not run.session.retry_at
@@ -150,7 +150,7 @@ def _timeout(run: Run, attempt: Attempt) -> TimeoutError:
     return TimeoutError("timed out at the run's time limit")
 
 
-def _ended(run: Run, attempt: Attempt, error: Exception | None, alone: bool) -> Steps[None]:
+def _ended(run: Run, attempt: Attempt, error: Exception | None, alone: bool) -> Logic[None]:
     progress, action = run.progress, attempt.action
     asked = isinstance(error, GraphInterrupt)
     if isinstance(error, GraphBubbleUp) and not (asked and (action.fire_once or not alone)):

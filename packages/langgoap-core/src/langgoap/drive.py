@@ -29,10 +29,10 @@ class Effect(Protocol):
     def arun(self) -> Awaitable[Any]: ...
 
 
-Steps: TypeAlias = Generator[Effect, Any, T]
+Logic: TypeAlias = Generator[Effect, Any, T]
 
 
-def run_sync(steps: Steps[T]) -> T:
+def run_sync(steps: Logic[T]) -> T:
     resume: Callable[[], Effect] = steps.__next__
     while True:
         try:
@@ -45,7 +45,7 @@ def run_sync(steps: Steps[T]) -> T:
             resume = partial(steps.throw, error)
 
 
-async def run_async(steps: Steps[T]) -> T:
+async def run_async(steps: Logic[T]) -> T:
     resume: Callable[[], Effect] = steps.__next__
     while True:
         try:
@@ -103,7 +103,7 @@ class Sleep:
 class Spawn:
     """Starts other logic in the background, and gives its future."""
 
-    steps: Steps[Any]
+    steps: Logic[Any]
 
     def run(self) -> futures.Future[Any]:
         return _in_thread(partial(run_sync, self.steps))

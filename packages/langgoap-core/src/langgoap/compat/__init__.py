@@ -1,0 +1,1 @@
+"""Every private name of LangGraph and LangChain that LangGOAP uses."""

@@ -1,0 +1,1 @@
+"""One record for each step, and pure decisions on them. No LangGraph, and no I/O."""

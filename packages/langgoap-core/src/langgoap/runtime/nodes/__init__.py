@@ -1,0 +1,1 @@
+"""The three nodes of the graph. Each is a generator over a `Run`."""
