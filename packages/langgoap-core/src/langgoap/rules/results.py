@@ -1,0 +1,185 @@
+"""What a call's result says: that it is an error, or that its facts can't be believed."""
+
+import json
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
+from difflib import SequenceMatcher
+from types import SimpleNamespace
+from typing import Any
+
+from pydantic import BaseModel
+
+from langgoap.model.action import ActionSpec
+from langgoap.model.display import as_text
+from langgoap.model.values import EMPTY, State, holds, unmet
+
+# Passes a dropped letter ("frad"), and not another word ("charged" and "changed" are 0.86).
+_TYPO_SIMILARITY = 0.87
+_ERROR_TEXT = re.compile(r"[\s\ufeff]*error:", re.IGNORECASE)
+_JSON_START = re.compile(r"[\s\ufeff]*(?=[{\[])")
+_SEPARATORS = re.compile(r"[\W_]+")
+_VERB = re.compile(r"^(?:[Ii]s|[Hh]as|[Ww]as)(?=[A-Z_\W])")
+_DIGITS = re.compile(r"\d+")
+_SCALARS = frozenset({int, float, bool, type(None)})
+
+
+def from_json_text(result: object) -> Any:
+    """The object or array that a text spells. Any other result is given back as it is."""
+    text = result.decode(errors="replace") if isinstance(result, bytes) else result
+    if isinstance(text, str) and (start := _JSON_START.match(text)):
+        with suppress(ValueError, RecursionError):
+            return json.loads(text[start.end() :], strict=False)
+    return result
+
+
+def named_in(result: Any, keys: Iterable[str]) -> dict[str, Any]:
+    """The values that a dict, a model, a dataclass or a named tuple holds under these keys."""
+    if isinstance(result, Mapping):
+        return {key: result[key] for key in keys if key in result}
+    if _fields_of(result) is None:
+        return {}
+    # By attribute, so that a property counts.
+    found = {key: getattr(result, key) for key in keys if hasattr(result, key)}
+    return {key: value for key, value in found.items() if not callable(value)}
+
+
+def returned_error(result: object, action: ActionSpec) -> str | None:
+    """The text of the error that a call returned instead of raising, if it is one."""
+    if isinstance(result, Exception):
+        return returned_text(result)
+    if isinstance(result, str) and _ERROR_TEXT.match(result):
+        return result.strip()
+    data = from_json_text(result)
+    for key, value in named_in(data, ("error", "ok", "success")).items():
+        if key in action.fact_keys_set or key in action.outputs:
+            continue
+        if key == "error" and _is_truthy(value):
+            return as_text(data) if value is True else returned_text(value)
+        if key != "error" and any(holds({key: value}, key, no) for no in (False, "false")):
+            return as_text(data)
+    return None
+
+
+def returned_text(error: object) -> str:
+    """An error that came as a value, in words."""
+    return (str(error) or type(error).__name__) if isinstance(error, Exception) else as_text(error)
+
+
+def misreading(
+    result: object,
+    action: ActionSpec,
+    *,
+    declared: State | None = None,
+    known: Container[str] = (),
+) -> str | None:
+    """Why a result is unreadable: it contradicts a declared effect where facts are not read.
+
+    Args:
+        result: What the call returned.
+        action: The action that was called.
+        declared: Its effects for this call. Callable effects are checked only if this is given.
+        known: Keys at the top of the result that have a meaning of their own, and are passed over.
+    """
+    if declared is None:
+        declared = EMPTY if callable(action.effects) else action.effects
+    if result is None or not declared:
+        return None
+    data = from_json_text(result)
+    shown = named_in(data, declared)
+    if not (unshown := {key: value for key, value in declared.items() if key not in shown}):
+        return None
+    if found := next(_contradictions(data, unshown, action, known), None):
+        key, where = found
+        return (
+            f"The result of {action.name!r} has no key {key!r}, but holds {where} with another "
+            f"value than the declared {unshown[key]!r}. Return it as {key!r}, at the top, "
+            "or say how to read it with goapify_tool(facts=...)."
+        )
+    return None
+
+
+def _contradictions(
+    data: Any, unshown: State, action: ActionSpec, known: Container[str]
+) -> Iterator[tuple[str, str]]:
+    """Each declared key that the result gives another value elsewhere, and where."""
+    if isinstance(data, str):  # such as a dict's repr, YAML, or JSON in a code fence
+        for key in (key for key, value in unshown.items() if value is False):
+            if re.search(rf"\b{re.escape(key)}['\"]?\s*[:=]\s*true\b", data, re.IGNORECASE):
+                yield key, "it in its text"
+    elif _fields_of(data) is None:  # an object whose attributes are not read for facts
+        held = {key: getattr(data, key) for key in unshown if hasattr(data, key)}
+        for key in unmet(held, unshown):
+            if key in held and not callable(held[key]):
+                yield key, "it as an attribute"
+
+    own = {*action.fact_keys_set, *action.preconditions, *action.outputs}
+    alike: dict[Any, list[tuple[str, bool]]] = {}  # rows repeat their names
+    seen: dict[int, object] = {}  # holds each value, so that no id is used again
+    waiting = [data]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, str):
+            value = from_json_text(value)
+        if isinstance(value, str) or id(value) in seen:
+            continue
+        seen[id(value)] = value
+        if (record := _fields_of(value)) is None:
+            if isinstance(value, list | tuple):
+                waiting += [it for it in value if type(it) not in _SCALARS]
+            continue
+        for name, inner in record.items():
+            if value is data and name in known:
+                continue
+            if type(inner) not in _SCALARS:
+                waiting.append(inner)
+            if name not in alike:
+                is_other = name in own and name not in unshown
+                alike[name] = [] if is_other else _keys_like(name, unshown)
+            for key, is_sure in alike[name]:
+                # "report" is no spelling of "has_report" unless it holds a bool too.
+                is_meant = is_sure or type(inner) is type(unshown[key])
+                if is_meant and not holds({key: inner}, key, unshown[key]):
+                    yield key, repr(name) if value is data else f"a nested {name!r}"
+
+
+def _keys_like(name: object, keys: Iterable[str]) -> list[tuple[str, bool]]:
+    """The keys that a name may mean, and whether it differs only in case and separators."""
+    if not isinstance(name, str):
+        return []
+    near = [(key, _letters(key) == _letters(name)) for key in keys]
+    return [(key, is_sure) for key, is_sure in near if is_sure or _is_near(key, name)]
+
+
+def _is_near(key: str, name: str) -> bool:
+    one, other = (_letters(_VERB.sub("", it)) for it in (key, name))
+    # Another first letter or number is another fact: "unlocked", "step2".
+    return (
+        one[:1] == other[:1]
+        and _DIGITS.findall(one) == _DIGITS.findall(other)
+        and SequenceMatcher(None, one, other).ratio() >= _TYPO_SIMILARITY
+    )
+
+
+def _letters(name: str) -> str:
+    return _SEPARATORS.sub("", name).casefold()
+
+
+def _fields_of(value: Any) -> Mapping[Any, Any] | None:
+    """A record's fields by name; `None` for anything else."""
+    if isinstance(value, dict | Mapping):
+        return value
+    if isinstance(value, BaseModel) or hasattr(type(value), "__fields__"):  # Pydantic 2, or 1
+        return {**vars(value), **(getattr(value, "model_extra", None) or {})}
+    if is_dataclass(type(value)):
+        return {it.name: getattr(value, it.name, None) for it in fields(value)}
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return dict(zip(value._fields, value, strict=True))
+    return vars(value) if isinstance(value, SimpleNamespace) else None
+
+
+def _is_truthy(value: object) -> bool:
+    with suppress(ValueError):  # an array has no one truth value
+        return bool(value)
+    return True
