@@ -8,14 +8,14 @@ from random import Random
 import pytest
 
 from langgoap import ActionSpec, Catalog, ConstraintSpec, GoalSpec, plan
+from langgoap.planning.compile.problem import Problem
+from langgoap.planning.compile.state_space import StateSpace
 from langgoap.planning.effort import Effort
 from langgoap.planning.findings import Findings
-from langgoap.planning.labels import Labels
-from langgoap.planning.patterns import Patterns, distance
-from langgoap.planning.problem import Problem
+from langgoap.planning.heuristics.pattern_databases import PatternDatabases, distance
 from langgoap.planning.route import Route
-from langgoap.planning.search import Race, by_landmarks, by_patterns
-from langgoap.planning.space import Space
+from langgoap.planning.search.astar import Race, by_landmarks, by_patterns
+from langgoap.planning.search.labels import Labels
 from tests.planning.test_against_brute_force import SEEDS
 
 
@@ -51,7 +51,7 @@ def dijkstra(start, wanted, actions, cap=None):
 
 
 def space_of(start, goal, actions):
-    return Space(Problem(start, Route([goal]), Catalog(actions)).compile(), Effort())
+    return StateSpace(Problem(start, Route([goal]), Catalog(actions)).compile(), Effort())
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -65,18 +65,18 @@ def test_each_search_finds_the_least_cost(seed):
         if root := race.relaxation.estimate(space.task.start):
             bounds = list(search(race, root) if search is by_landmarks else search(race))
             assert all(bound <= race.upper for bound in bounds)
-        assert (None if race.plan is None else space.task.prices.least_cost(race.upper)) == least
+        assert (None if race.plan is None else space.task.costs.least_cost(race.upper)) == least
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_pattern_tables_never_overestimate_and_serve_under_a_cap(seed):
     start, wanted, actions = puzzle(seed)
     space = space_of(start, GoalSpec(wanted, constraints=[ConstraintSpec("usd", max=6)]), actions)
-    patterns, findings = Patterns(space), Findings(space.effort)
+    patterns, findings = PatternDatabases(space), Findings(space.effort)
     patterns.grow(20_000)
     if (least := dijkstra(start, wanted, actions)) is not None:
         tables = patterns.tables(space.task.price, [space.start])
-        assert space.task.prices.least_cost(distance(tables, space.start)) <= least
+        assert space.task.costs.least_cost(distance(tables, space.start)) <= least
     Labels(space, findings, patterns).run()
     capped = dijkstra(start, wanted, actions, cap=6)
     assert [it.cost for it in findings.plans] == ([] if capped is None else [capped])

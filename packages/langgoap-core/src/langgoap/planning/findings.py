@@ -5,9 +5,9 @@ from operator import le
 
 from langgoap.model.limits import MAX_PLAN_STEPS
 from langgoap.model.values import total
+from langgoap.planning.compile.task import Task
 from langgoap.planning.effort import Effort, TooLong
 from langgoap.planning.replay import Replay
-from langgoap.planning.task import Task
 
 
 class Findings:
@@ -53,4 +53,4 @@ class Findings:
     def raise_bound(self, task: Task, price: int) -> None:
         """Note that no plan has a price below this."""
         forgone = total(soft.weight for soft in task.route.soft_goals)
-        self.lower_bound = max(self.lower_bound, task.prices.least_cost(price) - forgone)
+        self.lower_bound = max(self.lower_bound, task.costs.least_cost(price) - forgone)

@@ -10,9 +10,9 @@ from langgoap.model.goal import Goal
 from langgoap.model.limits import MAX_PLAN_STEPS
 from langgoap.model.plan import Plan
 from langgoap.model.values import State
+from langgoap.planning.compile.problem import Problem
 from langgoap.planning.effort import Effort
 from langgoap.planning.findings import Findings
-from langgoap.planning.problem import Problem
 from langgoap.planning.replay import Replay, best_of
 from langgoap.planning.route import Route
 from langgoap.planning.solve import Engine, solve

@@ -14,9 +14,9 @@ from langgoap.model.limits import MAX_PLAN_STEPS
 from langgoap.model.plan import CSPMetadata, Plan, PlanMetadata
 from langgoap.model.score import BendableScore, HardSoftScore, Score, SimpleScore
 from langgoap.model.values import State, exact, holds, total, unmet
-from langgoap.planning.callables import PENDING, evaluate
+from langgoap.planning.compile.callables import PENDING, evaluate
+from langgoap.planning.compile.relevance import held_back
 from langgoap.planning.effort import Effort
-from langgoap.planning.relevance import held_back
 from langgoap.planning.route import Route
 
 

@@ -4,18 +4,18 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal
 
-from langgoap.planning.callables import Unwatched
+from langgoap.planning.compile.callables import Unwatched
+from langgoap.planning.compile.problem import Problem
+from langgoap.planning.compile.state_space import StateSpace
+from langgoap.planning.compile.task import Task
+from langgoap.planning.cpsat.slots import Slots
 from langgoap.planning.effort import MILLISECOND, Exhausted, TooLong
 from langgoap.planning.findings import Findings
-from langgoap.planning.guesses import Guesses, prohibitive
-from langgoap.planning.labels import Labels
-from langgoap.planning.makespan_slots import Slots
-from langgoap.planning.patterns import Patterns
-from langgoap.planning.problem import Problem
-from langgoap.planning.relaxation import Estimate, Relaxation
-from langgoap.planning.search import Race, run
-from langgoap.planning.space import Space
-from langgoap.planning.task import Task
+from langgoap.planning.heuristics.pattern_databases import PatternDatabases
+from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
+from langgoap.planning.heuristics.relaxed_plans import RelaxedPlans, prohibitive
+from langgoap.planning.search.astar import Race, run
+from langgoap.planning.search.labels import Labels
 
 Engine = Literal["search", "cpsat"]
 """`"search"` never uses CP-SAT. `"cpsat"` tries it before any search, where it applies."""
@@ -50,22 +50,25 @@ class _Solver:
     def __init__(self, problem: Problem, findings: Findings, engine: Engine | None) -> None:
         self.problem, self.findings, self.engine = problem, findings, engine
         self.effort, self.route = findings.effort, problem.route
-        self.guesses = Guesses(findings)
+        self.relaxed = RelaxedPlans(findings)
         self.spare: tuple[Task, list[int]] | None = None
 
     def run(self) -> None:
-        task, guesses = self.problem.compile(), self.guesses
+        task, relaxed = self.problem.compile(), self.relaxed
         self.effort.used += 10 * len(task.pre)
         relaxation = Relaxation(task, self.effort)
-        if (root := relaxation.estimate(task.start)) is None or guesses.proves(relaxation, root):
+        if (root := relaxation.estimate(task.start)) is None or relaxed.proves(relaxation, root):
             return
-        if (pruned := self.problem.pruned(relaxation, front=self.findings.front)) is not task:
+        self.effort.spend(3 * len(task.pre))
+        pruned = self.problem.pruned(task, relaxation.reachable(), front=self.findings.front)
+        if pruned is not task:
+            self.effort.spend(10 * len(pruned.pre))
             task, relaxation = pruned, Relaxation(pruned, self.effort)
-            if (root := relaxation.estimate(task.start)) is None or guesses.proves(
+            if (root := relaxation.estimate(task.start)) is None or relaxed.proves(
                 relaxation, root
             ):
                 return
-        if (self.route.timed and guesses.hurry(relaxation)) or guesses.spare_caps(task):
+        if (self.route.timed and relaxed.hurry(relaxation)) or relaxed.spare_caps(task):
             return
         if self.engine == "search" or not self._select(task, root):
             self._search(task, root)
@@ -85,10 +88,10 @@ class _Solver:
                 return True
         if not self.effort.allows_cpsat:
             return False
-        from langgoap.planning.cpsat import Selection
+        from langgoap.planning.cpsat.selection import Selection
 
         if task.monotone and len(task.pre) > _LARGE:
-            self.guesses.improve(Relaxation(task, self.effort), root)
+            self.relaxed.improve(Relaxation(task, self.effort), root)
         if task.monotone or (route.timed and not Slots(task).repeats):
             return Selection(task, self.findings, root).run()
         with self.effort.at_most((4_000 if route.timed else 1_000) * MILLISECOND):
@@ -105,7 +108,7 @@ class _Solver:
         return 8 if len(task.pre) <= _SMALL else 0
 
     def _search(self, task: Task, root: Estimate) -> None:
-        space, findings = Space(task, self.effort), self.findings
+        space, findings = StateSpace(task, self.effort), self.findings
         if self.route.additive and not (self.route.bounds or findings.front):
             self._race(space, root)
             return
@@ -113,36 +116,36 @@ class _Solver:
         if not task.monotone:
             with self.effort.at_most(5_000 * MILLISECOND):
                 ops = self._race(space, root)
-                if ops is None or self.guesses.settles(findings.offer(task, ops)):
+                if ops is None or self.relaxed.settles(findings.offer(task, ops)):
                     return
         with self.effort.at_most(20 * MILLISECOND):
             Labels(space, findings).run()
             return
         # This will be slow, so first make sure of a good plan.
-        self.guesses.balance_caps(task, root)
+        self.relaxed.balance_caps(task, root)
         if not task.dynamic and self._cap_is_too_low(task):
             return
         patterns = None
         if not (task.dynamic or task.monotone):
-            patterns = Patterns(space)
+            patterns = PatternDatabases(space)
             patterns.grow(50 * MILLISECOND)
         Labels(space, findings, patterns).run()
 
     def _cap_is_too_low(self, task: Task) -> bool:
         """With no plan in hand, search for the one that uses the least of each hard cap."""
-        for column, most in task.prices.caps:
+        for column, most in task.costs.caps:
             if not self.findings.plans:
                 with self.effort.at_most(1_000 * MILLISECOND):
                     frugal = task.taxed(column, prohibitive(task))
                     root = Relaxation(frugal, self.effort).estimate(task.start)
                     ops = root and run(
-                        Race(Space(frugal, self.effort), partial(self._note, task)), root
+                        Race(StateSpace(frugal, self.effort), partial(self._note, task)), root
                     )
-                    if ops is None or sum(task.prices.columns[column][op] for op in ops) > most:
+                    if ops is None or sum(task.costs.columns[column][op] for op in ops) > most:
                         return True
         return False
 
-    def _race(self, space: Space, root: Estimate) -> list[int] | None:
+    def _race(self, space: StateSpace, root: Estimate) -> list[int] | None:
         """The plan of least price."""
         race = Race(space, partial(self._note, space.task))
         try:

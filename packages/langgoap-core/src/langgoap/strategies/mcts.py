@@ -9,8 +9,8 @@ from langgoap.planning.effort import MILLISECOND, Effort, Exhausted
 from langgoap.planning.replay import Replay, best_of
 from langgoap.strategies.astar import AStarStrategy
 from langgoap.strategies.base import Query, Strategy
-from langgoap.strategies.odds import Odds
-from langgoap.strategies.position import Position
+from langgoap.strategies.outcomes import OutcomeDistributions
+from langgoap.strategies.search_node import SearchNode
 from langgoap.strategies.transitions import (
     ExpectedCatalog,
     TransitionModel,
@@ -57,11 +57,13 @@ class MCTSStrategy(Strategy):
         query = query._replace(catalog=catalog)
         found: list[tuple[float, Replay]] = []
         if isinstance(catalog, ExpectedCatalog):
-            origins = Position.origins(query)
+            origins = SearchNode.origins(query)
             for origin, effort in zip(origins, Effort().split(len(origins)), strict=True):
                 with suppress(Exhausted):
-                    odds = Odds(origin, model or catalog.model, catalog.declared, self.seed, effort)
-                    found += self._search(odds)
+                    distributions = OutcomeDistributions(
+                        origin, model or catalog.model, catalog.declared, self.seed, effort
+                    )
+                    found += self._search(distributions)
         if not found:
             best = query.ask(AStarStrategy())
         elif any(replay.route.ranking for _, replay in found):
@@ -70,9 +72,13 @@ class MCTSStrategy(Strategy):
             best = min(found, key=lambda it: it[0])[1].to_plan()
         return best and replace(best, actions=[given.by_name[it] for it in best.action_names])
 
-    def _search(self, odds: Odds) -> list[tuple[float, Replay]]:
+    def _search(self, distributions: OutcomeDistributions) -> list[tuple[float, Replay]]:
         """The best plan on one route, if it has one, with its expected cost."""
-        tree, origin, effort = Tree(odds, self.failure_cost), odds.origin, odds.effort
+        tree, origin, effort = (
+            Tree(distributions, self.failure_cost),
+            distributions.origin,
+            distributions.effort,
+        )
         if tree.root.rollout is None:
             return []
         best = None

@@ -13,7 +13,7 @@ from langgoap.planning.effort import Effort, Exhausted
 from langgoap.planning.replay import Replay, best_of
 from langgoap.strategies.astar import AStarStrategy
 from langgoap.strategies.base import PlanningStrategy, Query, Strategy
-from langgoap.strategies.position import Position
+from langgoap.strategies.search_node import SearchNode
 from langgoap.strategies.trim import trimmed
 
 _MOST_PATCHES = 64
@@ -41,7 +41,7 @@ class RepairStrategy(Strategy):
         if query.prior_plan:
             known, names = query.catalog.by_name, query.prior_plan.action_names
             steps = [known[name] for name in names[query.current_step :] if name in known]
-            for origin in Position.origins(query):
+            for origin in SearchNode.origins(query):
                 with suppress(Exhausted, PlanningLimitError):
                     if found := _Mending(origin, self.inner).mend(steps):
                         mended.append(found)
@@ -49,7 +49,7 @@ class RepairStrategy(Strategy):
 
 
 class _Mending:
-    def __init__(self, origin: Position, inner: PlanningStrategy) -> None:
+    def __init__(self, origin: SearchNode, inner: PlanningStrategy) -> None:
         self.origin, self.inner = origin, inner
         self.here = origin.copy()
         self.steps: list[ActionSpec] = []

@@ -13,7 +13,7 @@ from langgoap.strategies.astar import AStarStrategy
 from langgoap.strategies.base import PlanningStrategy, Query, Strategy
 from langgoap.strategies.csp import CSPRefinementStrategy
 from langgoap.strategies.mcts import MCTSStrategy
-from langgoap.strategies.position import Position
+from langgoap.strategies.search_node import SearchNode
 from langgoap.strategies.transitions import ExpectedCatalog, TransitionModel, check_model
 
 
@@ -45,7 +45,7 @@ class StrategyRouter(Strategy):
             return CSPRefinementStrategy()
         branching = max(
             sum(map(origin.can_take, origin.relevant(Effort())))
-            for origin in Position.origins(query)
+            for origin in SearchNode.origins(query)
         )
         return CSPRefinementStrategy() if branching > self.max_branching else AStarStrategy()
 

@@ -7,13 +7,13 @@ from itertools import chain
 from langgoap.model.action import ActionSpec
 from langgoap.model.values import holds, unmet
 from langgoap.planning.effort import Effort
-from langgoap.strategies.position import Position
+from langgoap.strategies.search_node import SearchNode
 
 Steps = Sequence[ActionSpec]
 
 
 def trimmed(
-    origin: Position, steps: Steps, effort: Effort, price: Callable[[Steps], float] | None = None
+    origin: SearchNode, steps: Steps, effort: Effort, price: Callable[[Steps], float] | None = None
 ) -> Steps:
     """`steps`, less each one that can go together with the steps that then can't run.
 
@@ -37,7 +37,7 @@ def trimmed(
     return steps
 
 
-def _followed(origin: Position, steps: Steps, effort: Effort) -> tuple[Position, Steps]:
+def _followed(origin: SearchNode, steps: Steps, effort: Effort) -> tuple[SearchNode, Steps]:
     effort.spend(10 + 4 * len(steps))
     here, taken = origin.copy(), []
     for action in steps:
@@ -47,7 +47,7 @@ def _followed(origin: Position, steps: Steps, effort: Effort) -> tuple[Position,
     return here, taken
 
 
-def _sifted(origin: Position, steps: Steps) -> tuple[Steps, Sequence[int]]:
+def _sifted(origin: SearchNode, steps: Steps) -> tuple[Steps, Sequence[int]]:
     """The steps that give something needed, and the places of those not proven indispensable.
 
     This takes linear time, and settles most plans. A fact is a pair here, and data is its key.

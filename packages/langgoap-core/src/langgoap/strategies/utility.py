@@ -16,7 +16,7 @@ from langgoap.planning.replay import Replay, best_of
 from langgoap.scheduling.ordering import reads, runs_alone, writes
 from langgoap.strategies.astar import AStarStrategy
 from langgoap.strategies.base import Query, Strategy
-from langgoap.strategies.position import Position
+from langgoap.strategies.search_node import SearchNode
 from langgoap.strategies.trim import trimmed
 
 _WALK_WORK = 2_000 * MILLISECOND
@@ -36,14 +36,14 @@ class UtilityStrategy(Strategy):
 
     def _solve(self, query: Query) -> Plan | None:
         effort, found = Effort(), []
-        for origin in Position.origins(query):
+        for origin in SearchNode.origins(query):
             with suppress(Exhausted):
                 if replay := _walked(origin, effort) or _walked(origin, effort, careful=True):
                     found.append(replay)
         return best_of(found).to_plan() if found else query.ask(AStarStrategy())
 
 
-def _walked(origin: Position, effort: Effort, *, careful: bool = False) -> Replay | None:
+def _walked(origin: SearchNode, effort: Effort, *, careful: bool = False) -> Replay | None:
     """A walk that is `careful` asks the planner, before each step, if a way on will be left."""
     way_on = origin.best_way(effort) if careful else None
     if careful and not way_on:
@@ -73,7 +73,7 @@ def _walked(origin: Position, effort: Effort, *, careful: bool = False) -> Repla
 class _Options:
     """The actions worth looking at. One that is no use sleeps until one of its keys is written."""
 
-    def __init__(self, origin: Position, actions: Sequence[ActionSpec]) -> None:
+    def __init__(self, origin: SearchNode, actions: Sequence[ActionSpec]) -> None:
         self.catalog, self.count = origin.catalog, len(actions)
         self._awake = {action.name: action for action in actions}
         self._by_key = defaultdict(list)
@@ -85,7 +85,7 @@ class _Options:
         for key in writes(taken, self.catalog):
             self._awake.update((action.name, action) for action in self._by_key[key])
 
-    def ranked(self, here: Position, effort: Effort) -> Iterator[ActionSpec]:
+    def ranked(self, here: SearchNode, effort: Effort) -> Iterator[ActionSpec]:
         effort.spend(5 * len(self._awake))
         scored = []
         for name, action in list(self._awake.items()):
@@ -96,7 +96,7 @@ class _Options:
         return (action for _, _, action in sorted(scored))
 
 
-def _utility(action: ActionSpec, here: Position) -> float:
+def _utility(action: ActionSpec, here: SearchNode) -> float:
     worth = action.utility or 0.0
     if callable(worth):
         worth = worth(MappingProxyType(here.state))

@@ -19,9 +19,9 @@ from typing import Any
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.values import State, holds
-from langgoap.planning.callables import Unwatched, View, constant
-from langgoap.planning.prices import Prices
-from langgoap.planning.relevance import held_back
+from langgoap.planning.compile.callables import Unwatched, View, constant
+from langgoap.planning.compile.integer_costs import IntegerCosts
+from langgoap.planning.compile.relevance import held_back
 from langgoap.planning.route import Route
 
 OTHER = -1
@@ -36,7 +36,7 @@ class Task:
         pre: For each op, the atoms that it needs.
         add: For each op, the atoms that it may add.
         sets: For each op, the atom (or `OTHER`) that it gives to each variable that it writes.
-        price: For each op, what search minimises. See `Prices`.
+        price: For each op, what search minimises. See `IntegerCosts`.
         variable: For each atom, its variable, which is named by its first atom.
         start: The atoms that hold at first.
         goal: The atoms that must hold at last.
@@ -80,8 +80,8 @@ class Task:
         )
         if not self.monotone:
             self._compile_undoing(actions)
-        self.prices = Prices(route, actions, costs, weights, dynamic=bool(self.dynamic))
-        self.price = self.prices.of_op
+        self.costs = IntegerCosts(route, actions, costs, weights, dynamic=bool(self.dynamic))
+        self.price = self.costs.of_op
         self.achievers, self.consumers = self._by_atom(self.add), self._by_atom(self.pre)
 
     def _evaluate(self, actions: Sequence[ActionSpec]) -> tuple[list[float | None], list[State]]:
@@ -227,7 +227,7 @@ class Task:
 
     def taxed(self, column: int, rate: int) -> Task:
         """The same task, with `rate` times a column added to each price."""
-        amounts = zip(self.price, self.prices.columns[column], strict=True)
+        amounts = zip(self.price, self.costs.columns[column], strict=True)
         return self.repriced([price + rate * amount for price, amount in amounts])
 
     def price_of(self, ops: Iterable[int]) -> int:

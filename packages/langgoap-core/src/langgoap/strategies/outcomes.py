@@ -10,7 +10,7 @@ from langgoap.model.action import COST, ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.values import State, unmet
 from langgoap.planning.effort import Effort
-from langgoap.strategies.position import Position
+from langgoap.strategies.search_node import SearchNode
 from langgoap.strategies.transitions import Recording, TransitionModel
 
 _DRAWS = 400
@@ -22,7 +22,7 @@ _ALL_DRAWS = 200_000
 class _Stratified(Random):
     """The first number of each draw is set by the caller, who spreads them evenly over [0, 1).
 
-    So a model that tosses one coin shows its true odds, with no luck in them.
+    So a model that tosses one coin shows its true probabilities, with no luck in them.
     """
 
     first: float | None = None
@@ -32,16 +32,21 @@ class _Stratified(Random):
         return super().random() if number is None else number
 
 
-class Odds:
+class OutcomeDistributions:
     """The outcomes of actions on one route. Data in a draw is left out: plans don't turn on it.
 
     Attributes:
         relevant: The actions that the route may need if all goes as expected.
-        at_stake: The keys that odds depend on or a miss may change, as far as draws have shown.
+        at_stake: The keys that a probability depends on or a miss may change, as draws have shown.
     """
 
     def __init__(
-        self, origin: Position, model: TransitionModel, declared: Catalog, seed: int, effort: Effort
+        self,
+        origin: SearchNode,
+        model: TransitionModel,
+        declared: Catalog,
+        seed: int,
+        effort: Effort,
     ) -> None:
         self.origin, self.model, self.declared = origin, model, declared
         self.seed, self.effort = seed, effort
@@ -54,7 +59,7 @@ class Odds:
         self._reads: dict[str, set[str | None]] = defaultdict(set)
         self._known: dict[Hashable, Sequence[tuple[float, State]]] = {}
 
-    def of(self, here: Position, action: ActionSpec) -> Sequence[tuple[float, State]]:
+    def of(self, here: SearchNode, action: ActionSpec) -> Sequence[tuple[float, State]]:
         """Each outcome's chance and effects. They are reused wherever the model reads the same."""
         if (known := self._known.get(self._situation(here, action.name))) is None:
             known = self._draw(here, self.declared.by_name[action.name])
@@ -65,12 +70,12 @@ class Odds:
             )
         return known
 
-    def _situation(self, here: Position, name: str) -> Hashable:
+    def _situation(self, here: SearchNode, name: str) -> Hashable:
         reads, changes = self._reads[name], here.changes
         keys = changes.keys() if None in reads else [it for it in reads if it and it in changes]
         return name, len(reads), frozenset((key, changes[key]) for key in keys)
 
-    def _draw(self, here: Position, action: ActionSpec) -> list[tuple[float, State]]:
+    def _draw(self, here: SearchNode, action: ActionSpec) -> list[tuple[float, State]]:
         self.effort.spend(3 * self._draws)
         state = Recording(here.state, self._reads[action.name])
         rng = _Stratified(f"{self.seed} {action.name}")
@@ -83,7 +88,7 @@ class Odds:
             counts[tuple([it for it in effects.items() if it[0] in self._facts])] += 1
         return [(count / self._draws, dict(effects)) for effects, count in counts.items()]
 
-    def success(self, here: Position, action: ActionSpec) -> float:
+    def success(self, here: SearchNode, action: ActionSpec) -> float:
         """The chance that the expected effects hold afterwards."""
         expected = here.evaluate(action)[1]
         missing = unmet(here.state, expected)

@@ -7,11 +7,11 @@ from typing import Any
 from langgoap.model.action import ActionSpec
 from langgoap.model.errors import did_you_mean
 from langgoap.model.values import State, holds
+from langgoap.planning.compile.problem import Problem
+from langgoap.planning.compile.relevance import Index
+from langgoap.planning.compile.task import Task
 from langgoap.planning.effort import Effort
-from langgoap.planning.problem import Problem
-from langgoap.planning.relaxation import Relaxation
-from langgoap.planning.relevance import Index
-from langgoap.planning.task import Task
+from langgoap.planning.heuristics.relaxation import Relaxation
 from langgoap.scheduling import over_capacity
 
 _DATA = object()

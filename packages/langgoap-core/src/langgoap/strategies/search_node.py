@@ -13,10 +13,10 @@ from langgoap.model.constraints import ConstraintSpec
 from langgoap.model.goal import GoalSpec, MultiGoal
 from langgoap.model.limits import MAX_PLAN_STEPS
 from langgoap.model.values import State, holds, total, unmet
-from langgoap.planning.callables import PENDING, evaluate
+from langgoap.planning.compile.callables import PENDING, evaluate
+from langgoap.planning.compile.problem import Problem
 from langgoap.planning.effort import MILLISECOND, Effort, Exhausted
 from langgoap.planning.findings import Findings
-from langgoap.planning.problem import Problem
 from langgoap.planning.replay import Replay
 from langgoap.planning.route import Route
 from langgoap.planning.solve import solve
@@ -27,7 +27,7 @@ _ONE_SEARCH = 4_000 * MILLISECOND
 """A search that can't prove its plan leaves the caller some effort to use it."""
 
 
-class Position:
+class SearchNode:
     """Where some steps lead on one route. `take` moves it on, and `after` moves a copy.
 
     Attributes:
@@ -49,18 +49,18 @@ class Position:
         self.apply({})
 
     @classmethod
-    def origins(cls, query: Query) -> list[Position]:
+    def origins(cls, query: Query) -> list[SearchNode]:
         """The start of each way to the goal."""
         return [cls(query, route) for route in Route.all_of(query.goal)]
 
-    def copy(self) -> Position:
-        twin = copy(self)
-        twin.state, twin.changes = dict(self.state), dict(self.changes)
-        twin.written = set(self.written)
-        return twin
+    def copy(self) -> SearchNode:
+        other = copy(self)
+        other.state, other.changes = dict(self.state), dict(self.changes)
+        other.written = set(self.written)
+        return other
 
     def key(self) -> Hashable:
-        """Equal for positions with the same facts and data, whatever it took to reach them."""
+        """Equal for nodes with the same facts and data, whatever it took to reach them."""
         return frozenset(self.changes.items()), frozenset(self.written), self.stage
 
     def _has(self, keys: Iterable[str]) -> bool:
@@ -129,10 +129,10 @@ class Position:
         self.written.update(self.catalog.outputs_of(action))
         self.apply(own if effects is None else effects)
 
-    def after(self, action: ActionSpec, effects: State | None = None) -> Position:
-        twin = self.copy()
-        twin.take(action, effects)
-        return twin
+    def after(self, action: ActionSpec, effects: State | None = None) -> SearchNode:
+        other = self.copy()
+        other.take(action, effects)
+        return other
 
     def bounds_left(self, reserved: Sequence[ActionSpec] = ()) -> list[ConstraintSpec]:
         """What is left of each bound, with some steps set aside. A deadline is left as it is."""

@@ -15,10 +15,10 @@ from langgoap.model.errors import DefinitionError, PlanningLimitError, did_you_m
 from langgoap.model.goal import Goal, GoalSpec, MultiGoal, map_goals
 from langgoap.model.plan import Plan
 from langgoap.model.values import State
+from langgoap.planning.compile.problem import Problem
 from langgoap.planning.effort import WORK_LIMIT, Effort
-from langgoap.planning.gaps import gaps, listed
+from langgoap.planning.explanation.gaps import gaps, listed
 from langgoap.planning.planner import best_plan, plan
-from langgoap.planning.problem import Problem
 from langgoap.planning.replay import describe, quantity
 from langgoap.planning.route import Route
 

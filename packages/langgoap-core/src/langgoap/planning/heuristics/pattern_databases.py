@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from heapq import heappop, heappush
 from operator import ge
 
-from langgoap.planning.space import Space, unpack
+from langgoap.planning.compile.state_space import StateSpace, unpack
 
 Sum = list[tuple[int, dict[int, float]]]
 """For each pattern, its bits, and the distance to the goal for each value of them."""
@@ -33,7 +33,7 @@ def distance(tables: Tables, state: int) -> float:
 class _Projection:
     """The reachable states of one pattern. Ops that look alike through it form a group."""
 
-    def __init__(self, space: Space, bits: int, ops: Sequence[int]) -> None:
+    def __init__(self, space: StateSpace, bits: int, ops: Sequence[int]) -> None:
         self.space, self.bits = space, bits
         groups: dict[tuple[int, int, int], list[int]] = {}
         pre, keep, add = space.pre, space.keep, space.add
@@ -100,13 +100,13 @@ class _Projection:
         return unpack(lacking)
 
 
-class Patterns:
+class PatternDatabases:
     """A collection of patterns, built from the small to the large, for a task with no dynamic op.
 
     Each begins as one goal variable, and grows by a variable that its own best plan overlooks.
     """
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: StateSpace) -> None:
         self.space, task = space, space.task
         self._built: list[_Projection] = []
         self._writers: dict[int, list[int]] = {variable: [] for variable in space.bits_of}

@@ -22,7 +22,7 @@ class Bound(NamedTuple):
     weight: tuple[int, int] | None
 
 
-class Prices:
+class IntegerCosts:
     """What each op consumes.
 
     A *price* is one integer that ranks plans as their objectives do (if `route.additive`), then as

@@ -2,7 +2,7 @@
 
 from graphlib import CycleError, TopologicalSorter
 
-from langgoap.planning.task import OTHER, Task
+from langgoap.planning.compile.task import OTHER, Task
 
 
 class Slots:

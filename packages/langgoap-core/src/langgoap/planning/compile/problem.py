@@ -1,16 +1,15 @@
 """From the user's definitions to a compiled task, with as few actions in it as is safe."""
 
 from collections.abc import Callable, Collection
-from operator import le
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.values import State
-from langgoap.planning.callables import Unwatched
-from langgoap.planning.relaxation import Relaxation
-from langgoap.planning.relevance import Index, relevant
+from langgoap.planning.compile.callables import Unwatched
+from langgoap.planning.compile.dominance import undominated
+from langgoap.planning.compile.relevance import Index, relevant
+from langgoap.planning.compile.task import Task
 from langgoap.planning.route import Route
-from langgoap.planning.task import Task
 from langgoap.scheduling import over_capacity
 
 
@@ -49,30 +48,12 @@ class Problem:
             except Unwatched as unwatched:
                 self.watched |= unwatched.keys
 
-    def pruned(self, relaxation: Relaxation, *, front: bool = False) -> Task:
-        """A task less the ops that can never run, and those that a twin beats."""
-        task = relaxation.task
-        relaxation.effort.spend(3 * len(task.pre))
-        unmet = relaxation.explore(task.start, task.price)[2]
-        ops = [op for op, action in enumerate(task.actions) if action and not unmet[op]]
+    def pruned(self, task: Task, reachable: list[int], *, front: bool = False) -> Task:
+        """A task of the `reachable` ops, less those that another dominates."""
+        ops = reachable
         if not self.route.timed:
-            ops = _unbeaten(task, ops, trade_offs=front or bool(self.route.bounds))
+            ops = undominated(task, ops, trade_offs=front or bool(self.route.bounds))
         if len(ops) == len(task.effects):
             return task
-        relaxation.effort.spend(10 * len(ops))
         names = {action.name for action in task.steps(ops)}
         return self.compile(lambda action: action.name in names)
-
-
-def _unbeaten(task: Task, ops: list[int], *, trade_offs: bool) -> list[int]:
-    """The best of each set of twins; or with `trade_offs`, all that none beats in every way."""
-    rows = list(map(task.prices.signed, zip(*task.prices.columns, strict=True)))
-    twins: dict[object, list[int]] = {}
-    for op in sorted(ops, key=rows.__getitem__):
-        shape = (frozenset(task.pre[op]), frozenset(task.sets[op].items()))
-        kept = twins.setdefault(op if task.dynamic and task.is_entangled(op) else shape, [])
-        # Looking at a few keeps this linear when thousands trade one column against another.
-        rivals = (all(map(le, rows[twin], rows[op])) for twin in kept[-8:])
-        if not kept or (trade_offs and not any(rivals)):
-            kept.append(op)
-    return [op for kept in twins.values() for op in kept]

@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from heapq import heappop, heappush
 from typing import NamedTuple
 
+from langgoap.planning.compile.task import Task
 from langgoap.planning.effort import Effort
-from langgoap.planning.task import Task
 
 FREE = -1
 """The supporter of an atom that already holds."""
@@ -25,13 +25,13 @@ class Estimate(NamedTuple):
         bound: No plan has a lower price.
         landmarks: Each one's share of the bound, and its ops.
         slack: For each op, the price that no landmark took. A plan costs `bound` plus its slack.
-        guess: Ops that reach the goal if nothing is undone.
+        relaxed_plan: Ops that reach the goal if nothing is undone.
     """
 
     bound: int
     landmarks: Sequence[tuple[int, set[int]]]
     slack: Sequence[int]
-    guess: Sequence[int]
+    relaxed_plan: Sequence[int]
 
 
 class Relaxation:
@@ -77,6 +77,11 @@ class Relaxation:
                                 depth[atom], supporter[atom] = there, op
                                 heappush(queue, (there, atom))
         return depth, supporter, unmet
+
+    def reachable(self) -> list[int]:
+        """The ops of the actions that could run if nothing were undone."""
+        unmet = self.explore(self.task.start, self.task.price)[2]
+        return [op for op, action in enumerate(self.task.actions) if action and not unmet[op]]
 
     def estimate(
         self, atoms: Sequence[int], known: Estimate | None = None, done: Collection[int] = ()

@@ -11,11 +11,11 @@ from itertools import count, islice
 from typing import Any
 
 from langgoap.model.limits import MAX_PLAN_STEPS
+from langgoap.planning.compile.state_space import StateSpace, unpack
 from langgoap.planning.effort import MILLISECOND, TooLong
-from langgoap.planning.patterns import Patterns, Tables, distance
-from langgoap.planning.relaxation import Estimate, Relaxation
-from langgoap.planning.space import Space, unpack
-from langgoap.planning.stubborn import Stubborn
+from langgoap.planning.heuristics.pattern_databases import PatternDatabases, Tables, distance
+from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
+from langgoap.planning.search.stubborn_sets import StubbornSets
 
 LONGEST = 2 * MAX_PLAN_STEPS
 """The most ops on a path, with room for bookkeeping."""
@@ -41,9 +41,9 @@ def ops_of(path: Trail) -> list[int]:
 class Race:
     """What the searches of one task have found: a plan, its price, and a bound below that."""
 
-    def __init__(self, space: Space, on_plan: Callable[[list[int]], object]) -> None:
+    def __init__(self, space: StateSpace, on_plan: Callable[[list[int]], object]) -> None:
         self.space, self.task, self.effort = space, space.task, space.effort
-        self.stubborn, self.relaxation = Stubborn(space), Relaxation(space.task, space.effort)
+        self.stubborn, self.relaxation = StubbornSets(space), Relaxation(space.task, space.effort)
         self.harmless = space.task.harmless()
         self.plan: list[int] | None = None
         self.upper: float = math.inf
@@ -147,17 +147,22 @@ def by_landmarks(race: Race, root: Estimate, haste: int = 100) -> Iterator[float
                 push(spent, state, path, known, [])
                 yield first
                 continue
-        race.effort.spend(10 + len(known.guess) * space.weight // 2 + len(known.landmarks) // 4)
+        race.effort.spend(
+            10 + len(known.relaxed_plan) * space.weight // 2 + len(known.landmarks) // 4
+        )
         # A step that every plan holds, and that harms nothing, may as well be taken now.
         sure = {min(ops) for _, ops in known.landmarks if len(ops) == 1} & race.harmless
-        if not (sure and follow(filter(sure.__contains__, known.guess), spent, state, path, known)):
+        if not (
+            sure
+            and follow(filter(sure.__contains__, known.relaxed_plan), spent, state, path, known)
+        ):
             ops = unpack(race.stubborn.ops(state))
             race.effort.spend(len(ops) * space.weight)
             for op in ops:
                 after, paid = space.step(state, op)
                 if spent + paid < cheapest.get(after, math.inf) and space.gains(state, after):
                     push(spent + paid, after, (path, op, length + 1), known, [op])
-            follow(known.guess, spent, state, path, known)
+            follow(known.relaxed_plan, spent, state, path, known)
         yield first
 
 
@@ -172,7 +177,7 @@ def by_patterns(race: Race) -> Iterator[float]:
             yield bound
             if (searched := searched + work) > allowance:
                 allowance *= 4
-                patterns = patterns or Patterns(space)
+                patterns = patterns or PatternDatabases(space)
                 if patterns.grow(allowance):
                     break
         else:

@@ -8,8 +8,8 @@ from functools import reduce
 from itertools import islice
 from operator import and_
 
-from langgoap.planning.space import Space, pack
-from langgoap.planning.task import OTHER
+from langgoap.planning.compile.state_space import StateSpace, pack
+from langgoap.planning.compile.task import OTHER
 
 _SEEDS = 8
 """How many sets are tried for a state. The one with the fewest ops that can run is used."""
@@ -18,10 +18,10 @@ _TRIAL = 6
 """After this many states, pruning is judged by what it saved."""
 
 
-class Stubborn:
+class StubbornSets:
     """Chooses the ops to try in each state."""
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: StateSpace) -> None:
         self.space, task = space, space.task
         self._achievers = list(map(pack, task.achievers))
         self._writers = dict.fromkeys(task.variable, 0)

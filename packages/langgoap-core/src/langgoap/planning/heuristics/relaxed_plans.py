@@ -7,11 +7,11 @@ to use if the effort runs out.
 from collections.abc import Sequence
 from math import isqrt
 
+from langgoap.planning.compile.integer_costs import STEPS
+from langgoap.planning.compile.task import Task
 from langgoap.planning.findings import Findings
-from langgoap.planning.prices import STEPS
-from langgoap.planning.relaxation import Estimate, Relaxation
+from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
 from langgoap.planning.replay import Replay
-from langgoap.planning.task import Task
 from langgoap.scheduling.project import in_ticks
 
 
@@ -20,7 +20,7 @@ def prohibitive(task: Task) -> int:
     return max(task.price, default=0) * STEPS + 1
 
 
-class Guesses:
+class RelaxedPlans:
     """Each method that returns a bool says whether the answer is now proven."""
 
     def __init__(self, findings: Findings) -> None:
@@ -39,7 +39,7 @@ class Guesses:
 
     def proves(self, relaxation: Relaxation, root: Estimate) -> bool:
         """Try the relaxation's own plan, which is the cheapest if it works and meets the bound."""
-        task, ops = relaxation.task, root.guess
+        task, ops = relaxation.task, root.relaxed_plan
         self.findings.raise_bound(task, root.bound)
         if task.price_of(ops) > root.bound:
             ops = relaxation.minimal(ops)
@@ -55,7 +55,7 @@ class Guesses:
             supporter = relaxation.explore(task.start, price, summed=True)[1]
             return relaxation.minimal(relaxation.backchain(supporter))
 
-        best = min(relaxation.minimal(root.guess), guess(task.price), key=task.price_of)
+        best = min(relaxation.minimal(root.relaxed_plan), guess(task.price), key=task.price_of)
         untried, barred = list(best), prohibitive(task)
         with self.effort.at_most(len(task.pre) * 20):
             while untried:
@@ -72,13 +72,13 @@ class Guesses:
         relaxation = Relaxation(task.taxed(column, rate), self.effort)
         root = relaxation.estimate(task.start)
         assert root, "Prices do not change what can be reached."
-        ops = relaxation.minimal(root.guess)
+        ops = relaxation.minimal(root.relaxed_plan)
         self._offer(task, ops)
-        return root.bound, sum(task.prices.columns[column][op] for op in ops)
+        return root.bound, sum(task.costs.columns[column][op] for op in ops)
 
     def spare_caps(self, task: Task) -> bool:
         """With no plan in hand, use the least of each hard cap. Even that may be too much."""
-        for column, most in () if self.findings.plans else task.prices.caps:
+        for column, most in () if self.findings.plans else task.costs.caps:
             rate = prohibitive(task)
             if self._taxed(task, column, rate)[0] // rate > most:
                 return True
@@ -86,7 +86,7 @@ class Guesses:
 
     def balance_caps(self, task: Task, root: Estimate) -> None:
         """Seek the lowest tax that keeps the guess within each hard cap."""
-        for column, most in task.prices.caps:
+        for column, most in task.costs.caps:
             low, high = 1, 1 + 1000 * root.bound // (most or 1)
             while high > low * 21 // 20 + 1:
                 rate = isqrt(low * high) + 1

@@ -11,12 +11,12 @@ from datetime import timedelta
 
 from ortools.sat.python import cp_model
 
-from langgoap.planning import sums
+from langgoap.planning.compile.task import Task
+from langgoap.planning.cpsat import sums
+from langgoap.planning.cpsat.makespan import Timing, scout
 from langgoap.planning.effort import MILLISECOND, Exhausted
 from langgoap.planning.findings import Findings
-from langgoap.planning.makespan import Timing, scout
-from langgoap.planning.relaxation import Estimate, Relaxation
-from langgoap.planning.task import Task
+from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
 
 _DETERMINISTIC_SECOND = 1_500 * MILLISECOND
 
@@ -49,7 +49,7 @@ class Selection:
         self._penalty = self._column(0) + self._apply_bounds()
         self._objectives = [
             self._column(column) if sign > 0 else sums.negated(self._column(column))
-            for column, sign in task.prices.ranking
+            for column, sign in task.costs.ranking
         ]
 
     def _require_support(self) -> None:
@@ -89,16 +89,16 @@ class Selection:
             model.add_bool_or([~chosen[op], *(alone[atom] for atom in atoms)])
 
     def _column(self, column: int) -> list[sums.Term]:
-        prices = self.task.prices
-        if self.timing and column in prices.makespans:
-            tick = self.timing.tick // timedelta.resolution * prices.unit // 10**6
+        costs = self.task.costs
+        if self.timing and column in costs.makespans:
+            tick = self.timing.tick // timedelta.resolution * costs.unit // 10**6
             return [(tick, self.timing.makespan, max(self.timing.makespan.proto.domain))]
-        return [(it, self.chosen[op], 1) for op, it in enumerate(prices.columns[column]) if it]
+        return [(it, self.chosen[op], 1) for op, it in enumerate(costs.columns[column]) if it]
 
     def _apply_bounds(self) -> list[sums.Term]:
         """Add the hard bounds, and return what the soft ones cost."""
         penalty: list[sums.Term] = []
-        for column, least, most, weight in self.task.prices.bounds:
+        for column, least, most, weight in self.task.costs.bounds:
             terms = self._column(column)
             sides = [] if most is None else [(terms, most)]
             sides += [(sums.negated(terms), -least)] if least else []
@@ -180,7 +180,7 @@ class Selection:
         if (seconds := self.effort.seconds_left) is not None:
             solver.parameters.max_time_in_seconds = seconds
         settings = self.timing.settings if self.timing else _SETTINGS
-        if self.task.prices.unit > 10**12:
+        if self.task.costs.unit > 10**12:
             # With numbers this long, presolve has called a feasible model infeasible.
             settings = {**settings, "cp_model_presolve": False}
         elif self.task.route.rewards_padding and not self.timing:

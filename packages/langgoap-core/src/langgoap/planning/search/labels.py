@@ -12,15 +12,15 @@ from itertools import count
 from operator import add, le
 from typing import NamedTuple
 
+from langgoap.planning.compile.integer_costs import STEPS
+from langgoap.planning.compile.state_space import StateSpace, unpack
 from langgoap.planning.effort import Exhausted, TooLong
 from langgoap.planning.findings import Findings
-from langgoap.planning.patterns import Patterns, distance
-from langgoap.planning.prices import STEPS
-from langgoap.planning.relaxation import Relaxation
+from langgoap.planning.heuristics.pattern_databases import PatternDatabases, distance
+from langgoap.planning.heuristics.relaxation import Relaxation
 from langgoap.planning.replay import Replay
-from langgoap.planning.search import LONGEST, Trail, length_of, ops_of
-from langgoap.planning.space import Space, unpack
-from langgoap.planning.stubborn import Stubborn
+from langgoap.planning.search.astar import LONGEST, Trail, length_of, ops_of
+from langgoap.planning.search.stubborn_sets import StubbornSets
 from langgoap.scheduling.project import Project
 
 
@@ -42,12 +42,14 @@ class _Mark(NamedTuple):
 class Labels:
     """Offers each plan that might be the best to `findings`. If `run` returns, that is a proof."""
 
-    def __init__(self, space: Space, findings: Findings, patterns: Patterns | None = None) -> None:
+    def __init__(
+        self, space: StateSpace, findings: Findings, patterns: PatternDatabases | None = None
+    ) -> None:
         self.space, self.findings, self.task = space, findings, space.task
-        self.prices = prices = space.task.prices
-        self._rows = list(zip(*prices.columns, strict=True))
-        self._guides = [self._guide(it, patterns) for it in (self.task.price, *prices.columns[1:])]
-        self._cost_guide = self._guide(prices.columns[0], patterns) if prices.ranking else None
+        self.costs = costs = space.task.costs
+        self._rows = list(zip(*costs.columns, strict=True))
+        self._guides = [self._guide(it, patterns) for it in (self.task.price, *costs.columns[1:])]
+        self._cost_guide = self._guide(costs.columns[0], patterns) if costs.ranking else None
         self._ahead = cache(self._look_ahead)
         self._padded, self._timed = self.task.route.rewards_padding, self.task.route.timed
         kinds: dict[object, int] = {}
@@ -56,7 +58,9 @@ class Labels:
             for op, shape in enumerate(zip(space.pre, space.keep, space.add, strict=True))
         ]
 
-    def _guide(self, amounts: list[int], patterns: Patterns | None) -> Callable[[int], float]:
+    def _guide(
+        self, amounts: list[int], patterns: PatternDatabases | None
+    ) -> Callable[[int], float]:
         """The stronger of two lower bounds on how much of `amounts` a state still needs."""
         relaxation = Relaxation(self.task.repriced(amounts), self.space.effort)
         tables = patterns.tables(amounts, [self.space.start]) if patterns else []
@@ -84,15 +88,15 @@ class Labels:
 
     def _hopeless(self, least: list[float]) -> bool:
         """Whether plans that use at least this much of each column can be passed over."""
-        penalty, unit = least[0], self.prices.unit
-        for column, _, most, weight in self.prices.bounds:
+        penalty, unit = least[0], self.costs.unit
+        for column, _, most, weight in self.costs.bounds:
             if most is not None and least[column] > most:
                 if not weight:
                     return True
                 penalty += (least[column] - most) * weight[0] // weight[1]
         if not self.findings.plans:
             return False
-        levels = [least[it] / unit if sign > 0 else -math.inf for it, sign in self.prices.ranking]
+        levels = [least[it] / unit if sign > 0 else -math.inf for it, sign in self.costs.ranking]
         return self.findings.covers([*levels, penalty / unit])
 
     def _timeline(self, trail: Trail) -> tuple[frozenset[tuple[str, int]], int]:
@@ -104,7 +108,7 @@ class Labels:
         for before in waits:
             depths.append(1 + max([depths[it] for it in before], default=0))
         project = Project(steps, waits, task.route.capacities)
-        least = self.prices.whole((project.tick * project.lower_bound).total_seconds())
+        least = self.costs.whole((project.tick * project.lower_bound).total_seconds())
         return frozenset(zip([it.name for it in steps], depths, strict=True)), least
 
     def _beaten(self, mark: _Mark, rivals: list[_Mark]) -> bool:
@@ -131,12 +135,12 @@ class Labels:
         return tally | bit
 
     def run(self) -> None:
-        space, task, prices = self.space, self.task, self.prices
+        space, task, costs = self.space, self.task, self.costs
         # The order of steps that commute can still change a makespan.
-        ops_in = space.applicable if self._timed else Stubborn(space).ops
+        ops_in = space.applicable if self._timed else StubbornSets(space).ops
         closed: dict[int, list[_Mark]] = {}
         finished: list[_Mark] = []
-        turn, nothing = count(0, -1), (0,) * len(prices.columns)
+        turn, nothing = count(0, -1), (0,) * len(costs.columns)
         queue: list[tuple[float, int, int, int, tuple[int, ...], int, Trail]]
         queue = [(0, 0, 0, space.start, nothing, 0, None)]
         while queue:
@@ -151,9 +155,9 @@ class Labels:
             timeline = frozenset[tuple[str, int]]()
             if self._timed:
                 timeline, makespan = self._timeline(trail)
-                for column in prices.makespans:
+                for column in costs.makespans:
                     least[column] = makespan
-            sums = (spent, *prices.signed(used))
+            sums = (spent, *costs.signed(used))
             mark, rivals = _Mark(sums, tally, timeline), closed.setdefault(state, [])
             if self._hopeless(least) or self._beaten(mark, rivals):
                 continue
@@ -170,7 +174,7 @@ class Labels:
             for op in ops:
                 after, row = space.apply(state, op)
                 if space.gains(state, after):
-                    paid = spent + (task.price[op] if row is None else prices.price(row))
+                    paid = spent + (task.price[op] if row is None else costs.price(row))
                     total = tuple(map(add, used, row or self._rows[op]))
                     more = self._with(tally, op) if self._padded else 0
                     label = (paid, after, total, more, (trail, op, length + 1))

@@ -12,12 +12,12 @@ from ortools.sat.python import cp_model
 from langgoap.model.action import MAKESPAN
 from langgoap.model.constraints import Objective
 from langgoap.model.values import exact
+from langgoap.planning.compile.state_space import StateSpace
+from langgoap.planning.compile.task import Task
+from langgoap.planning.cpsat.slots import Slots
 from langgoap.planning.effort import MILLISECOND
 from langgoap.planning.findings import Findings
-from langgoap.planning.makespan_slots import Slots
-from langgoap.planning.relaxation import Relaxation
-from langgoap.planning.space import Space
-from langgoap.planning.task import Task
+from langgoap.planning.heuristics.relaxation import Relaxation
 from langgoap.scheduling.intervals import share, slowness
 from langgoap.scheduling.ordering import reads, writes
 from langgoap.scheduling.project import in_ticks, users_of
@@ -230,5 +230,5 @@ class Timing:
         optional = len(ops) > len(self.required)
         ops += [op for op in picked if op not in self.slot_of]
         if optional:  # Until its last level is solved, a solution may hold idle steps.
-            ops = Space(task, self.effort).without_detours(ops)
+            ops = StateSpace(task, self.effort).without_detours(ops)
         return ops

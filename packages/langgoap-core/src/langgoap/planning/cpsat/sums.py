@@ -64,9 +64,9 @@ def excess(model: cp_model.CpModel, terms: Sequence[Term], limit: int) -> list[T
     at_most(model, negated(terms), -limit).only_enforce_if(passed)
     over = [(-limit, passed, 1)]
     for factor, variable, most in terms:
-        over.append((factor, twin := model.new_int_var(0, most, ""), most))
-        model.add(twin == variable).only_enforce_if(passed)
-        model.add(twin == 0).only_enforce_if(~passed)
+        over.append((factor, copy := model.new_int_var(0, most, ""), most))
+        model.add(copy == variable).only_enforce_if(passed)
+        model.add(copy == 0).only_enforce_if(~passed)
     return over
 
 

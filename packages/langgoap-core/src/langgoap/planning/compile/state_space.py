@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from langgoap.model.values import State
-from langgoap.planning.callables import UNCHANGED, View, evaluate
+from langgoap.planning.compile.callables import UNCHANGED, View, evaluate
+from langgoap.planning.compile.task import OTHER, Task
 from langgoap.planning.effort import MILLISECOND, Effort
-from langgoap.planning.task import OTHER, Task
 
 _FIELD = 32
 _CHUNK = 16
@@ -32,7 +32,7 @@ def unpack(packed: int) -> list[int]:
     return members
 
 
-class Space:
+class StateSpace:
     """Successors for any search.
 
     Attributes:
@@ -103,7 +103,7 @@ class Space:
         return self._all_ops ^ blocked
 
     def apply(self, state: int, op: int) -> tuple[int, Sequence[int] | None]:
-        """The state after `op`; and if that is dynamic, what it adds to each column of prices."""
+        """The state after `op`; and if that is dynamic, what it adds to each column of costs."""
         task = self.task
         if op not in task.dynamic or (action := task.actions[op]) is None:
             return state & self.keep[op] | self.add[op], None
@@ -115,12 +115,12 @@ class Space:
         if op in task.unused:
             sets[task.unused[op]] = OTHER
         keep, add = self._change(sets, effects)
-        return state & keep | add, task.prices.row(action, cost)
+        return state & keep | add, task.costs.row(action, cost)
 
     def step(self, state: int, op: int) -> tuple[int, int]:
         """The state after `op`, and its price."""
         after, row = self.apply(state, op)
-        return after, self.task.price[op] if row is None else self.task.prices.price(row)
+        return after, self.task.price[op] if row is None else self.task.costs.price(row)
 
     def gains(self, before: int, after: int) -> bool:
         """Whether a step made an atom true or changed a watched key. No plan needs another kind."""

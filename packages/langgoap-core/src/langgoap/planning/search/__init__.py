@@ -1,0 +1,1 @@
+"""Best-first searches over the states of a task."""
