@@ -3,6 +3,7 @@ from langgoap.deploy import scaffold_deployment as scaffold_deployment
 from langgoap.model.action import ActionSpec as ActionSpec
 from langgoap.model.builder import ConstraintBuilder as ConstraintBuilder
 from langgoap.model.catalog import Catalog as Catalog
+from langgoap.model.condition import condition as condition
 from langgoap.model.constraints import ConstraintSpec as ConstraintSpec
 from langgoap.model.constraints import Maximize as Maximize
 from langgoap.model.constraints import Minimize as Minimize
@@ -12,6 +13,7 @@ from langgoap.model.errors import GoapError as GoapError
 from langgoap.model.errors import InterpretationError as InterpretationError
 from langgoap.model.errors import NotPerformed as NotPerformed
 from langgoap.model.errors import PlanningLimitError as PlanningLimitError
+from langgoap.model.errors import RetryLater as RetryLater
 from langgoap.model.goal import GoalPolicy as GoalPolicy
 from langgoap.model.goal import GoalSpec as GoalSpec
 from langgoap.model.goal import MultiGoal as MultiGoal
@@ -21,10 +23,13 @@ from langgoap.model.plan import Plan as Plan
 from langgoap.model.plan import ScheduleEntry as ScheduleEntry
 from langgoap.model.qos import FIRE_ONCE as FIRE_ONCE
 from langgoap.model.qos import ActionQos as ActionQos
+from langgoap.model.qos import Poll as Poll
 from langgoap.model.result import ActionResult as ActionResult
 from langgoap.model.score import BendableScore as BendableScore
 from langgoap.model.score import HardSoftScore as HardSoftScore
 from langgoap.model.score import SimpleScore as SimpleScore
+from langgoap.model.step import Step as Step
+from langgoap.model.subgoal import Subgoal as Subgoal
 from langgoap.planning import Explanation as Explanation
 from langgoap.planning import explain as explain
 from langgoap.planning import pareto_plans as pareto_plans

@@ -23,7 +23,8 @@ from langgoap.model.goal import Goal
 from langgoap.model.values import State
 from langgoap.runtime.graph import GoapGraph
 from langgoap.runtime.runnable import LogicRunnable
-from langgoap.runtime.storage.codec import pack_goal, unpack
+from langgoap.runtime.storage.codec import unpack
+from langgoap.runtime.storage.definitions import pack_goal
 from langgoap_tools.answer import Answer, report, without_steps
 from langgoap_tools.interpreter import Reader
 from langgoap_tools.preflight import doomed

@@ -6,12 +6,13 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from inspect import iscoroutinefunction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from langgoap.model import checks
+from langgoap.model import checks, expression
 from langgoap.model.errors import DefinitionError, did_you_mean
-from langgoap.model.qos import ActionQos
-from langgoap.model.values import EMPTY, State
+from langgoap.model.expression import Expression, Source
+from langgoap.model.qos import ActionQos, Poll
+from langgoap.model.values import EMPTY, FrozenDict, State
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -23,9 +24,9 @@ COST_USD = "cost_usd"
 
 @dataclass(frozen=True, slots=True, repr=False)
 class ActionSpec:
-    """One thing that can be done.
+    """One thing that can be done. A `Step` is one use of it.
 
-    Attributes:
+    Args:
         name: Unique among the actions.
         preconditions: Facts that must hold before the call.
         effects: Facts expected after it, or a pure function of the state that gives them.
@@ -37,10 +38,21 @@ class ActionSpec:
         inputs: Data that must be present for the call, by name and type.
         optional_inputs: Data that the call reads if it is there.
         outputs: Data that the call writes.
-        returns: The Pydantic model that a tool returns. It feeds inputs of that type.
+        bind: Where arguments come from, if not from the keys of their names: for each, an
+            expression such as `"user.address.zip"`.
+        about: The arguments that its facts and outputs are about, if not all. `[]` makes them
+            hold for the whole run, as a login does. A dict gives a list for each key.
+        returns: The type that a tool returns. It feeds inputs of that type.
         effect_validator: Takes the states before and after; false makes the call a failure.
         max_retries: Failures that are forgiven before the action is blacklisted.
         qos: Retries in place, or `FIRE_ONCE`.
+        poll: Repeat the call until its result shows the declared effects.
+        undo: A tool, function or action that takes the call back. It gets the step's arguments
+            and outputs, by name.
+        reconcile: A tool, function or action that finds out whether a `FIRE_ONCE` call happened.
+            It gets the step's arguments, and returns the result or raises `NotPerformed`.
+        once_per: Arguments for whose values the call is made at most once, over all the runs
+            that share a `Journal`.
         timeout: How long to wait for one call.
         can_rerun: If false, the action is not planned again once it has succeeded.
         read_only: It changes nothing outside, so it may overlap with others.
@@ -51,6 +63,18 @@ class ActionSpec:
         uses: Capacity held while it runs, such as `{"gpu": 1}`.
         utility: Its worth to `UtilityStrategy`, or a function of the state that gives it.
         metadata: Yours; constraint predicates often read it.
+
+    Example:
+        ```python
+        refund = ActionSpec(
+            "refund",
+            preconditions={"is_fraud": False},
+            effects={"refunded": True},
+            inputs={"order_id": int},
+            execute=lambda state: {"receipt": shop.refund(state["order_id"])},
+            qos=FIRE_ONCE,
+        )
+        ```
     """
 
     name: str
@@ -65,10 +89,16 @@ class ActionSpec:
     inputs: Mapping[str, Any] = EMPTY
     optional_inputs: Mapping[str, Any] = EMPTY
     outputs: Sequence[str] = ()
-    returns: type[BaseModel] | None = None
+    bind: Mapping[str, Source] = EMPTY
+    about: Sequence[str] | Mapping[str, Sequence[str]] | None = None
+    returns: Any = None
     effect_validator: Callable[[dict[str, Any], dict[str, Any]], bool] | None = None
     max_retries: int = 0
     qos: ActionQos | None = None
+    poll: Poll | None = None
+    undo: Any = None
+    reconcile: Any = None
+    once_per: Sequence[str] | None = None
     timeout: timedelta | None = None
     can_rerun: bool = True
     read_only: bool = False
@@ -103,6 +133,10 @@ class ActionSpec:
         self._check_effects(who)
         self._check_call(who)
         self._check_approval(who)
+        if self.bind is not EMPTY or self.about is not None:
+            self._check_arguments(who)
+        if self.poll or self.undo or self.reconcile or self.once_per is not None:
+            self._check_side_effects(who)
 
     def _check_effects(self, who: str) -> None:
         if not callable(self.effects):
@@ -123,6 +157,45 @@ class ActionSpec:
         checks.span(f"{who} timeout", self.timeout)
         if self.qos is not None:
             checks.instance(f"{who} qos", self.qos, ActionQos)
+
+    def _check_arguments(self, who: str) -> None:
+        checks.settle(self, bind=expression.bindings(f"{who} bind", self.bind))
+        if undeclared := [it for it in self.bind if it not in self.argument_types]:
+            if "args_schema" in self.metadata:  # a tool, whose arguments are all known
+                self._refuse_argument(f"{who} bind", undeclared[0])
+            checks.settle(self, inputs=FrozenDict(dict.fromkeys(undeclared, Any) | {**self.inputs}))
+        if isinstance(self.about, Mapping):
+            lists = {
+                key: checks.names(f"{who} about[{key!r}]", it) for key, it in self.about.items()
+            }
+            checks.settle(self, about=FrozenDict(lists))
+        elif self.about is not None:
+            checks.settle(self, about=checks.names(f"{who} about", self.about))
+
+    def _check_side_effects(self, who: str) -> None:
+        for field in ("undo", "reconcile"):
+            given = getattr(self, field)
+            if not (isinstance(given, ActionSpec) or hasattr(given, "invoke")):
+                checks.function(f"{who} {field}, if it is no tool or action,", given)
+        if self.once_per is not None:
+            checks.settle(self, once_per=checks.names(f"{who} once_per", self.once_per))
+            for name in self.once_per:
+                if name not in self.argument_types:
+                    self._refuse_argument(f"{who} once_per", name)
+            if self.qos and self.qos.max_attempts > 1 and not self.qos.at_most_once:
+                raise DefinitionError(f"{who} once_per rules out retries in place.")
+        if self.poll is not None:
+            checks.instance(f"{who} poll", self.poll, Poll)
+            if self.fire_once:
+                raise DefinitionError(f"{who} poll repeats a call, which FIRE_ONCE rules out.")
+        if self.reconcile and not self.fire_once:
+            raise DefinitionError(f"{who} reconcile needs qos=FIRE_ONCE, or once_per.")
+        if self.undo and self.read_only:
+            raise DefinitionError(f"{who} a read_only action changes nothing that undo could.")
+
+    def _refuse_argument(self, field: str, name: str) -> NoReturn:
+        hint = did_you_mean(name, self.argument_types)
+        raise DefinitionError(f"{field} names {name!r}, which is not an argument.{hint}")
 
     def _check_approval(self, who: str) -> None:
         gate = self.require_human_approval
@@ -145,7 +218,7 @@ class ActionSpec:
     @property
     def fire_once(self) -> bool:
         """Whether a call that may have happened must never be repeated."""
-        return self.qos is not None and self.qos.at_most_once
+        return self.once_per is not None or (self.qos is not None and self.qos.at_most_once)
 
     @property
     def single_use(self) -> bool:
@@ -156,6 +229,19 @@ class ActionSpec:
     def fact_keys_set(self) -> Sequence[str]:
         """The keys that the declared effects may set."""
         return (self.effect_keys or ()) if callable(self.effects) else tuple(self.effects)
+
+    @property
+    def argument_types(self) -> Mapping[str, Any]:
+        """All its arguments, required or not, by name."""
+        return {**self.inputs, **self.optional_inputs} if self.optional_inputs else self.inputs
+
+    def keys_for(self, argument: str) -> Sequence[str]:
+        """The keys that an argument is read from: its own name, unless it is bound."""
+        return Expression.of(self.bind[argument]).keys if argument in self.bind else (argument,)
+
+    def about_of(self, key: str) -> Sequence[str] | None:
+        """What one of its facts or outputs is declared to be about, if `about` says."""
+        return self.about.get(key) if isinstance(self.about, Mapping) else self.about
 
     def effects_in(self, state: State) -> State:
         """The declared effects of a call made in `state`."""

@@ -4,47 +4,89 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from itertools import islice
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeAlias, TypeVar, cast, overload
 
 from langgoap.model import checks
 from langgoap.model.action import COST, MAKESPAN, ActionSpec
+from langgoap.model.condition import Condition
 from langgoap.model.constraints import Measure
 from langgoap.model.errors import DefinitionError, did_you_mean
-from langgoap.model.goal import Goal, GoalSpec, MultiGoal, facts_named_in
+from langgoap.model.goal import Goal, GoalSpec, MultiGoal, facts_named_in, subgoals_of
 from langgoap.model.limits import MAX_ACTIONS
+from langgoap.model.linking import fed_by_type
+from langgoap.model.subgoal import Subgoal
 from langgoap.model.values import State
 
 T = TypeVar("T")
+N = TypeVar("N", ActionSpec, Condition, Subgoal)
+Entry: TypeAlias = ActionSpec | Condition | Subgoal
+"""What a list of actions may hold."""
 
 
 class Catalog(Sequence[ActionSpec]):
-    """An immutable list of actions with unique names.
+    """An immutable list of actions with unique names, with any conditions and offered subgoals.
 
     Whatever takes `actions` takes a catalog too, and then reuses its indexes.
+
+    Attributes:
+        by_name: The actions.
+        conditions: The conditions, by name.
+        offered: The subgoals, by name.
     """
 
-    def __init__(self, actions: Iterable[ActionSpec]) -> None:
+    def __init__(self, actions: Iterable[Entry]) -> None:
         if not isinstance(actions, Iterable):
             raise DefinitionError(f"actions must be a list, not a {type(actions).__name__}.")
-        self._actions = tuple(islice(actions, MAX_ACTIONS + 1))
-        if len(self._actions) > MAX_ACTIONS:
+        self.entries = tuple(islice(actions, MAX_ACTIONS + 1))
+        if len(self.entries) > MAX_ACTIONS:
             raise DefinitionError(f"There are more than {MAX_ACTIONS:,} actions, the limit.")
-        if not all(issubclass(kind, ActionSpec) for kind in set(map(type, self._actions))):
-            stray = next(it for it in self._actions if not isinstance(it, ActionSpec))
-            raise DefinitionError(
-                f"actions must be ActionSpecs, not a {type(stray).__name__}. "
-                "Wrap a LangChain tool with goapify_tool()."
-            )
-        self.by_name: Mapping[str, ActionSpec] = {it.name: it for it in self._actions}
-        if len(self.by_name) < len(self._actions):
-            names = sorted(action.name for action in self._actions)
-            twin = next(name for i, name in enumerate(names) if name == names[i + 1])
-            raise DefinitionError(f"Two actions are named {twin!r}; each name must be unique.")
+        self._actions = cast("tuple[ActionSpec, ...]", self.entries)
+        self.conditions: Mapping[str, Condition] = {}
+        self.offered: Mapping[str, Subgoal] = {}
+        if not all(issubclass(kind, ActionSpec) for kind in set(map(type, self.entries))):
+            self._sort_entries()
+        self.by_name: Mapping[str, ActionSpec] = _by_name("actions", self._actions)
         self._derived: dict[Callable[[Catalog], Any], Any] = {}
+        if self.conditions or self.offered:
+            self._check_conditions()
+            self._check_subgoals(list(self.offered.values()))
+
+    def _sort_entries(self) -> None:
+        entries = self.entries
+        for stray in (it for it in entries if not isinstance(it, Entry)):
+            raise DefinitionError(
+                f"actions must be ActionSpecs, conditions or Subgoals, not a "
+                f"{type(stray).__name__}. Wrap a LangChain tool with goapify_tool()."
+            )
+        self._actions = tuple(it for it in entries if isinstance(it, ActionSpec))
+        self.conditions = _by_name("conditions", [it for it in entries if type(it) is Condition])
+        self.offered = _by_name("subgoals", [it for it in entries if isinstance(it, Subgoal)])
+
+    def _check_conditions(self) -> None:
+        for name in self.conditions:
+            for action in (*self.setters.get(name, ()), *self.producers.get(name, ())):
+                raise DefinitionError(
+                    f"Action {action.name!r} sets {name!r}, which is a condition: only its own "
+                    "function says whether it holds."
+                )
+        _check_no_cycle("Conditions", {name: it.keys for name, it in self.conditions.items()})
+
+    def _check_subgoals(self, subgoals: Sequence[Subgoal]) -> None:
+        for it in subgoals:
+            who = f"Subgoal {it.name!r}:"
+            if it.name in self.fact_keys or it.name in self.producers:
+                raise DefinitionError(f"{who} its name is already a key. Give it another.")
+            if it.call is not None and it.call not in self.by_name:
+                hint = did_you_mean(it.call, self.by_name)
+                raise DefinitionError(f"{who} call names {it.call!r}, which is no action.{hint}")
+            for key in (key for key in it.own_keys if key in self.conditions):
+                raise DefinitionError(f"{who} {key!r} is a condition, which no input can set.")
+        _check_no_cycle("Subgoals", {it.name: it.keys_read for it in subgoals})
 
     @classmethod
-    def of(cls, actions: Iterable[ActionSpec]) -> Catalog:
+    def of(cls, actions: Iterable[Entry]) -> Catalog:
         """`actions` itself if it is a catalog, and otherwise a new one."""
         return actions if isinstance(actions, Catalog) else cls(actions)
 
@@ -69,8 +111,24 @@ class Catalog(Sequence[ActionSpec]):
 
     @cached_property
     def fact_keys(self) -> frozenset[str]:
-        """Every key that a precondition or an effect names."""
-        return frozenset(key for it in self for key in (*it.preconditions, *it.fact_keys_set))
+        """Every key that a precondition, an effect or a condition names."""
+        named = (key for it in self for key in (*it.preconditions, *it.fact_keys_set))
+        asked = (it.conditions for it in self.offered.values())
+        return frozenset(named).union(self.conditions, *asked)
+
+    def facts_for(self, goal: Goal) -> frozenset[str]:
+        """The one definition of a fact: a key that an action, a condition or the goal names so."""
+        named = facts_named_in(goal)
+        return self.fact_keys if named <= self.fact_keys else self.fact_keys | named
+
+    @cached_property
+    def setters(self) -> Mapping[str, Sequence[ActionSpec]]:
+        """For each fact, the actions whose effects may set it."""
+        found: dict[str, list[ActionSpec]] = {}
+        for action in self:
+            for key in action.fact_keys_set:
+                found.setdefault(key, []).append(action)
+        return found
 
     @cached_property
     def resource_keys(self) -> frozenset[str]:
@@ -80,16 +138,10 @@ class Catalog(Sequence[ActionSpec]):
     @cached_property
     def fed_by_type(self) -> Mapping[str, Sequence[str]]:
         """For each action with `returns`, the inputs of that type that nothing writes by name."""
-        sources = [action for action in self if action.returns]
-        if not sources:
+        if not any(action.returns for action in self):
             return {}
-        named = {key for action in self for key in (*action.outputs, action.human_input_key)}
-        wanted: dict[type, set[str]] = {}
-        for action in self:
-            for key, kind in action.inputs.items():
-                if isinstance(kind, type) and key not in named:
-                    wanted.setdefault(kind, set()).add(key)
-        return {it.name: sorted(wanted[it.returns]) for it in sources if it.returns in wanted}
+        named = {key for it in self for key in (*it.outputs, it.human_input_key) if key}
+        return fed_by_type(self._actions, named.union(self.offered))
 
     def outputs_of(self, action: ActionSpec) -> Sequence[str]:
         """All the data that an action writes: its outputs, its form, and what its type feeds."""
@@ -131,6 +183,9 @@ class Catalog(Sequence[ActionSpec]):
             if part.capacities:
                 used = {name for action in self for name in action.uses}
                 _check_declared("Goal: capacities", part.capacities, used, "uses")
+            if part.subgoals:
+                every = _by_name("subgoals", [*self.offered.values(), *part.subgoals])
+                self._check_subgoals(list(every.values()))
         return goal
 
     def check_measures(self, measures: Sequence[Measure]) -> None:
@@ -143,11 +198,33 @@ class Catalog(Sequence[ActionSpec]):
         """`state`, with the goal's inputs under the keys that are missing and are not facts."""
         if not isinstance(state, Mapping):
             state = checks.mapping("The world state", state)
+        for it in subgoals_of(goal):
+            if it.name in state or any(it.name in part.inputs for part in goal.goals):
+                raise DefinitionError(
+                    f"Subgoal {it.name!r}: its name is already a key of the world state."
+                )
         inputs = {key: value for it in reversed(goal.goals) for key, value in it.inputs.items()}
         if not inputs:
             return state
-        facts = self.fact_keys | facts_named_in(goal)
+        facts = self.facts_for(goal)
         return {**{key: value for key, value in inputs.items() if key not in facts}, **state}
+
+
+def _by_name(what: str, entries: Sequence[N]) -> dict[str, N]:
+    found = {it.name: it for it in entries}
+    if len(found) < len(entries):
+        names = sorted(it.name for it in entries)
+        twice = next(name for i, name in enumerate(names) if name == names[i + 1])
+        raise DefinitionError(f"Two {what} are named {twice!r}; each name must be unique.")
+    return found
+
+
+def _check_no_cycle(what: str, reads: Mapping[str, Iterable[str]]) -> None:
+    try:
+        TopologicalSorter(reads).prepare()
+    except CycleError as error:
+        circle = " reads ".join(map(repr, reversed(error.args[1])))
+        raise DefinitionError(f"{what} form a cycle: {circle}.") from None
 
 
 def _check_declared(who: str, keys: Iterable[str], known: Collection[str], field: str) -> None:

@@ -7,6 +7,8 @@ import math
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from decimal import Decimal
+from functools import partial
+from inspect import isroutine
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -79,6 +81,11 @@ def instances(field: str, values: object, kind: type[T]) -> tuple[T, ...]:
 
 
 def names(field: str, values: object) -> tuple[str, ...]:
+    if isinstance(values, dict):  # its values would be dropped
+        raise DefinitionError(
+            f"{field} must be a list of names, not a dict. To store a tool's result under "
+            "another name, use result_key; to take an argument from another key, use bind."
+        )
     found = [text(f"{field}: each name", value) for value in _listed(field, values)]
     return tuple(sorted(found) if isinstance(values, set | frozenset) else dict.fromkeys(found))
 
@@ -100,6 +107,11 @@ def facts(field: str, values: object) -> State:
             raise DefinitionError(
                 f"{field}[{key!r}] is an unhashable {type(value).__name__}. "
                 "A fact must be hashable: use a tuple or a frozenset."
+            )
+        if callable(value) and (isroutine(value) or isinstance(value, partial)):
+            raise DefinitionError(
+                f"{field}[{key!r}] is a function, and a fact is only compared for equality. "
+                "To test a value, write a @condition, and ask for {name: True}."
             )
         if value != value:
             raise DefinitionError(f"{field}[{key!r}] is NaN, which equals nothing.")

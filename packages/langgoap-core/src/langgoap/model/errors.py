@@ -1,6 +1,7 @@
-"""The errors that LangGOAP raises, and the one that tools raise to it."""
+"""The errors that LangGOAP raises, and those that tools raise to it."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from difflib import get_close_matches
 
 
@@ -20,11 +21,43 @@ class InterpretationError(GoapError):
     """A request could not be turned into a goal that the actions can serve."""
 
 
+class UnreadableResult(GoapError):
+    """A call returned, so it may have done its work, but what it found can't be told."""
+
+
 class NotPerformed(Exception):
     """Raised by a tool that knows that its call changed nothing, as with a declined card.
 
     The action is blacklisted and the run replans, even if the action is `FIRE_ONCE`.
     """
+
+
+class RetryLater(Exception):
+    """Raised by a tool to say that nothing happened, and that a later call may work.
+
+    The step waits and is tried again, even under `FIRE_ONCE`: at most five times, unless its
+    `qos` has a `max_attempts` above 1.
+
+    Args:
+        message: What to report if it never works.
+        after: How long to wait. By default, as long as the action's backoff says.
+
+    Example:
+        ```python
+        if response.status_code == 503:
+            raise RetryLater(after=timedelta(seconds=2))
+        ```
+    """
+
+    def __init__(self, message: str = "", *, after: timedelta | None = None) -> None:
+        if after is not None and not isinstance(after, timedelta):
+            raise DefinitionError(f"RetryLater: after must be a timedelta, not {after!r}.")
+        super().__init__(message or "the tool asked to be tried later")
+        self.after = after
+
+
+def error_text(error: BaseException) -> str:
+    return str(error) or type(error).__name__
 
 
 def did_you_mean(name: object, known: Iterable[str]) -> str:

@@ -11,6 +11,7 @@ from langgoap.model import checks
 from langgoap.model.action import MAKESPAN
 from langgoap.model.constraints import ConstraintSpec, Direction, Objective
 from langgoap.model.errors import DefinitionError
+from langgoap.model.subgoal import Subgoal
 from langgoap.model.values import EMPTY, FrozenDict, State, unmet
 
 
@@ -58,22 +59,36 @@ class Preferences:
 class GoalSpec:
     """What a run is for.
 
-    Attributes:
+    Args:
         conditions: Facts that must hold at the end.
         outputs: Data that must exist at the end.
         inputs: Data that comes with the goal. It fills only missing keys, and never a fact.
+        subgoals: Goals with inputs of their own, such as one for each order.
+        expected: Values that outputs must have. If a step gives another, the run ends `"failed"`
+            before anything uses it.
         constraints: Bounds on what the plan consumes.
         objectives: Keys to `Minimize` or `Maximize`. They rank plans in order, ahead of cost.
         soft_goals: Conditions that are wanted, at a price.
         deadline: The longest that the schedule may be.
         capacities: How much there is of each name in the actions' `uses`; 1 if not given.
         policy: How long the run persists.
+
+    Example:
+        ```python
+        GoalSpec(
+            {"refunded": True},
+            inputs={"order_id": 1042},
+            constraints=[ConstraintSpec("cost_usd", max=0.50)],
+        )
+        ```
     """
 
     conditions: State = EMPTY
     _: KW_ONLY
     outputs: Sequence[str] = ()
     inputs: State = EMPTY
+    subgoals: Sequence[Subgoal] = ()
+    expected: State = EMPTY
     constraints: Sequence[ConstraintSpec] = ()
     objectives: Mapping[str, Direction | Objective] = EMPTY
     soft_goals: Sequence[SoftGoal] = ()
@@ -87,6 +102,8 @@ class GoalSpec:
             conditions=checks.facts("Goal: conditions", self.conditions),
             outputs=checks.names("Goal: outputs", self.outputs),
             inputs=checks.mapping("Goal: inputs", self.inputs),
+            subgoals=checks.instances("Goal: subgoals", self.subgoals, Subgoal),
+            expected=checks.mapping("Goal: expected", self.expected),
             constraints=checks.instances("Goal: constraints", self.constraints, ConstraintSpec),
             objectives=checks.mapping("Goal: objectives", self.objectives),
             soft_goals=checks.instances("Goal: soft_goals", self.soft_goals, SoftGoal),
@@ -95,8 +112,10 @@ class GoalSpec:
         checks.span("Goal: deadline", self.deadline)
         checks.instance("Goal: policy", self.policy, GoalPolicy)
         self.ranking  # noqa: B018 - building it checks each direction
-        if not (self.conditions or self.outputs or self.soft_goals):
-            raise DefinitionError("The goal asks for nothing: give it conditions or outputs.")
+        if not (self.conditions or self.outputs or self.subgoals or self.soft_goals):
+            raise DefinitionError(
+                "The goal asks for nothing: give it conditions, outputs or subgoals."
+            )
 
     @classmethod
     def from_builder(cls, conditions: State, built: Preferences, **options: Any) -> GoalSpec:
@@ -127,8 +146,9 @@ class GoalSpec:
         return (self,)
 
     def missing(self, state: State) -> list[str]:
-        """The conditions and outputs, by key, that `state` lacks."""
-        return unmet(state, self.conditions) + [key for key in self.outputs if key not in state]
+        """The conditions, outputs and subgoals, by key, that `state` lacks."""
+        wanted = (*self.outputs, *(it.name for it in self.subgoals))
+        return unmet(state, self.conditions) + [key for key in wanted if key not in state]
 
     def is_met(self, state: State) -> bool:
         return not self.missing(state)
@@ -177,11 +197,17 @@ def with_constraints(goal: Goal, constraints: Sequence[ConstraintSpec]) -> Goal:
     return map_goals(goal, add)
 
 
+def subgoals_of(goal: Goal) -> list[Subgoal]:
+    """The subgoals that a goal demands, on any way to it."""
+    return [it for part in goal.goals for it in part.subgoals]
+
+
 def facts_named_in(goal: Goal) -> set[str]:
     """The keys of a goal's conditions, soft ones too."""
     hard = (part.conditions for part in goal.goals)
     soft = (it.conditions for part in goal.goals for it in part.soft_goals)
-    return set[str]().union(*hard, *soft)
+    own = (it.conditions for it in subgoals_of(goal))
+    return set[str]().union(*hard, *soft, *own)
 
 
 def routes(goal: Goal) -> list[Sequence[GoalSpec]]:

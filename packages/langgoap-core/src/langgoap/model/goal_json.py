@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from langgoap.model.constraints import ConstraintSpec, Direction
 from langgoap.model.errors import DefinitionError, did_you_mean
 from langgoap.model.goal import Goal, GoalPolicy, GoalSpec, MultiGoal, SoftGoal
+from langgoap.model.limits import MAX_ITEMS
+from langgoap.model.subgoal import Subgoal
 from langgoap.model.values import State
 
 
@@ -35,6 +37,22 @@ class SoftGoalJson(_Closed):
     name: str | None = None
 
 
+class SubgoalJson(_Closed):
+    """A goal with inputs of its own. `bind`, `for_each` and `when` take JMESPath expressions."""
+
+    name: str
+    conditions: dict[str, Any] = {}
+    outputs: list[str] = []
+    call: str | None = None
+    inputs: dict[str, Any] = {}
+    bind: dict[str, str] = {}
+    for_each: dict[str, str | list[Any]] = {}
+    when: str | None = None
+    optional: bool = False
+    max_items: int = MAX_ITEMS
+    expected: dict[str, Any] = {}
+
+
 class PolicyJson(_Closed):
     """How long the run persists."""
 
@@ -47,6 +65,8 @@ class GoalJson(_Closed):
     conditions: dict[str, Any] = {}
     outputs: list[str] = []
     inputs: dict[str, Any] = {}
+    subgoals: list[SubgoalJson] = []
+    expected: dict[str, Any] = {}
     constraints: list[ConstraintJson] = []
     objectives: dict[str, Direction] = {}
     soft_goals: list[SoftGoalJson] = []
@@ -57,6 +77,7 @@ class GoalJson(_Closed):
     def build(self) -> GoalSpec:
         parts: dict[str, Any] = {
             "constraints": [ConstraintSpec(**dict(it)) for it in self.constraints],
+            "subgoals": [Subgoal(**dict(it)) for it in self.subgoals],
             "soft_goals": [SoftGoal(**dict(it)) for it in self.soft_goals],
             "policy": GoalPolicy(**dict(self.policy)),
         }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass
 from datetime import timedelta
 from importlib import import_module
@@ -11,6 +11,7 @@ from typing import Any, Literal
 from langgoap.model import checks
 from langgoap.model.action import ActionSpec
 from langgoap.model.score import Score
+from langgoap.model.step import Step, step_id
 from langgoap.model.values import EMPTY, FrozenDict
 
 
@@ -58,12 +59,29 @@ class PlanMetadata:
     csp: CSPMetadata | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class PlannedSubgoal:
+    """Where a plan reaches one subgoal.
+
+    Attributes:
+        name: The subgoal's.
+        after: The positions of the steps that it waits for.
+        pending: Its list or its `when` is known only then, so its own steps are planned then.
+        given_up: The places of the optional items that the plan leaves unmet; 0 with no list.
+    """
+
+    name: str
+    after: tuple[int, ...] = ()
+    pending: bool = False
+    given_up: tuple[int, ...] = ()
+
+
 @dataclass(frozen=True, slots=True, repr=False)
 class Plan:
     """Steps that reach a goal.
 
     Attributes:
-        actions: The steps, in an order that works.
+        actions: The action of each step, in an order that works.
         total_cost: The sum of their costs.
         optimal: Whether it is proven that no plan is better.
         lower_bound: No plan that meets the goal and ranks as high costs less than this.
@@ -71,6 +89,8 @@ class Plan:
         dependencies: For each step, the positions of the earlier steps that it waits for.
             Left out, each step waits for the one before.
         metadata: Resource usage and the schedule.
+        steps: The same steps, each with its id, its subgoal and the arguments that are known.
+        subgoals: Where each subgoal is reached.
     """
 
     actions: Sequence[ActionSpec]
@@ -81,11 +101,15 @@ class Plan:
     score: Score | None = None
     dependencies: Sequence[Sequence[int]] = ()
     metadata: PlanMetadata = PlanMetadata()
+    steps: Sequence[Step] = ()
+    subgoals: Sequence[PlannedSubgoal] = ()
 
     def __post_init__(self) -> None:
         actions = tuple(self.actions)
         waits = self.dependencies or [(i - 1,) if i else () for i in range(len(actions))]
-        checks.settle(self, actions=actions, dependencies=tuple(map(tuple, waits)))
+        fits = tuple(it.action for it in self.steps) == actions
+        steps = tuple(self.steps if fits else _numbered(actions))
+        checks.settle(self, actions=actions, dependencies=tuple(map(tuple, waits)), steps=steps)
 
     @property
     def action_names(self) -> list[str]:
@@ -105,6 +129,15 @@ class Plan:
             "lower_bound": self.lower_bound,
             "dependencies": [list(waits) for waits in self.dependencies],
         }
+        data["steps"] = [
+            {"id": it.id, "action": it.action.name, "subgoal": it.subgoal, "item": it.item}
+            for it in self.steps
+        ]
+        if self.subgoals:
+            data["subgoals"] = [
+                asdict(it) | {"after": list(it.after), "given_up": list(it.given_up)}
+                for it in self.subgoals
+            ]
         if csp := self.metadata.csp:
             data["resource_usage"] = dict(csp.resource_usage)
             data["objective_values"] = dict(csp.objective_values)
@@ -121,6 +154,14 @@ class Plan:
     def _repr_mimebundle_(self, **_: object) -> object:
         # Notebooks look for this hook on the object, so the renderer is found by name.
         return import_module("langgoap.render").notebook_bundle(self)
+
+
+def _numbered(actions: Sequence[ActionSpec]) -> Iterator[Step]:
+    uses: dict[str, int] = {}
+    for action in actions:
+        name = getattr(action, "name", "")  # a strategy's plan is judged later, whatever it holds
+        yield Step(step_id(name, earlier := uses.get(name, 0)), action)
+        uses[name] = earlier + 1
 
 
 def _seconds(value: object) -> object:

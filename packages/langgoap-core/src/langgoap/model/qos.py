@@ -1,6 +1,7 @@
 """How often an action may be attempted before a failure counts."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from random import Random
 
 from langgoap.model import checks
@@ -52,6 +53,30 @@ class ActionQos:
         growth = self.backoff_multiplier ** min(attempts - 1, 64)
         wait = min(self.backoff_initial_ms * growth, self.backoff_max_ms)
         return wait * (1 - self.jitter * rng.random())
+
+
+@dataclass(frozen=True, slots=True)
+class Poll:
+    """Repeats a call until its result shows the action's declared effects. Each call is charged.
+
+    Args:
+        every: The wait between two calls.
+        timeout: How long after the first call the last may start. Then the last result stands.
+
+    Example:
+        ```python
+        every_5s = Poll(every=timedelta(seconds=5), timeout=timedelta(minutes=10))
+        goapify_tool(job_status, effects={"ready": True}, read_only=True, poll=every_5s)
+        ```
+    """
+
+    every: timedelta = timedelta(seconds=5)
+    timeout: timedelta = timedelta(minutes=10)
+
+    def __post_init__(self) -> None:
+        for name in ("every", "timeout"):
+            field = f"Poll: {name}"
+            checks.span(field, checks.instance(field, getattr(self, name), timedelta))
 
 
 FIRE_ONCE = ActionQos(at_most_once=True)

@@ -1,11 +1,13 @@
 """The record of one step of a run."""
 
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
 class ActionResult:
-    """What came of one time that the executor took up an action.
+    """What came of one time that the executor took up a step.
 
     Attributes:
         action_name: The action.
@@ -16,6 +18,13 @@ class ActionResult:
         summary: The start of a tool's result as text, if no key holds that result.
         edited: The arguments that a person changed when they approved it.
         step: The step's position, counted on through all the plans of the run.
+        arguments: What it was called with, as JSON data: secrets masked, and long values cut.
+        subgoal: The name of the subgoal that the step was for.
+        item: The step's place in that subgoal's list, under `for_each`.
+        started_at: When its first call began, in UTC.
+        duration: From then until its last call ended.
+        spent: The resources that its calls were charged.
+        error_type: The name of the exception's class, if there was one.
     """
 
     action_name: str
@@ -26,3 +35,10 @@ class ActionResult:
     summary: str | None = None
     edited: tuple[str, ...] = ()
     step: int = field(default=0, compare=False)
+    arguments: dict[str, Any] = field(default_factory=dict, compare=False)
+    subgoal: str | None = None
+    item: int | None = None
+    started_at: datetime | None = field(default=None, compare=False)
+    duration: timedelta | None = field(default=None, compare=False)
+    spent: dict[str, float] = field(default_factory=dict, compare=False)
+    error_type: str | None = field(default=None, compare=False)

@@ -26,7 +26,7 @@ from langgoap.runtime.nodes.planner import planner
 from langgoap.runtime.run import EXECUTOR, OBSERVER, PLANNER, Run
 from langgoap.runtime.runnable import LogicRunnable
 from langgoap.runtime.session import SESSION, Session
-from langgoap.runtime.storage.channels import GoapInput, GoapResult, readable, state_schema
+from langgoap.runtime.storage.state import GoapInput, GoapResult, readable, state_schema
 
 if TYPE_CHECKING:
     from langgoap.runtime.graph import GoapGraph

@@ -11,7 +11,8 @@ from langgoap.model import checks
 from langgoap.model.errors import DefinitionError, GoapError, did_you_mean
 from langgoap.model.values import State
 from langgoap.runtime.progress import Progress
-from langgoap.runtime.storage.codec import escape, pack, pack_goal
+from langgoap.runtime.storage.codec import escape, pack
+from langgoap.runtime.storage.definitions import pack_goal
 
 if TYPE_CHECKING:
     from langgoap.runtime.graph import GoapGraph

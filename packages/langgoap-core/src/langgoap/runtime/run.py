@@ -20,7 +20,8 @@ from langgoap.planning.route import Route
 from langgoap.runtime.frontier import Frontier
 from langgoap.runtime.progress import Progress
 from langgoap.runtime.session import SESSION, Aim, Session
-from langgoap.runtime.storage.codec import escape, pack, pack_goal, pack_plan
+from langgoap.runtime.storage.codec import escape, pack
+from langgoap.runtime.storage.definitions import pack_goal, pack_plan
 from langgoap.tracing import events
 from langgoap.tracing.tracers import contained, hooks
 

@@ -5,18 +5,15 @@ A channel keeps both forms, so a step costs only what it changed.
 """
 
 from bisect import insort
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter, is_
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 from langgraph.channels import BaseChannel
 from langgraph.errors import EmptyChannelError
-from typing_extensions import TypedDict
 
 from langgoap.compat.checkpoints import MISSING
-from langgoap.model.catalog import Catalog
-from langgoap.model.plan import Plan
-from langgoap.runtime.storage.codec import register_classes, unpack, unpack_plan
+from langgoap.runtime.storage.codec import unpack
 
 _UNSET: Any = object()
 
@@ -102,52 +99,3 @@ class History(Latest):
         self.stored, self.value = self.stored + (write or []), self.value.copy()
         for result in write or ():
             insort(self.value, self.load(result), key=attrgetter("step"))
-
-
-class GoapInput(TypedDict, total=False):
-    """What starts a run."""
-
-    goal: dict[str, Any]
-    world_state: dict[str, Any]
-
-
-class GoapResult(TypedDict):
-    """What a run gives back."""
-
-    goal: Any
-    status: str
-    reason: str | None
-    world_state: dict[str, Any]
-    plan: Any
-    replan_count: int
-    blacklisted_actions: list[str]
-    execution_history: list[Any]
-    spent: dict[str, float]
-
-
-def state_schema(catalog: Catalog) -> Any:
-    """The result keys, and `progress` for the runtime's own bookkeeping."""
-    register_classes(catalog)
-
-    def load_plan(data: Any) -> Plan | None:
-        return unpack_plan(data, catalog) if isinstance(data, dict) else data
-
-    channels = {key: Latest() for key in (*GoapResult.__annotations__, "progress")}
-    channels.update(
-        world_state=Merged(), execution_history=History(), plan=Latest(load_plan), reason=Text()
-    )
-    fields = {key: Annotated[Any, channel] for key, channel in channels.items()}
-    return TypedDict("GoapState", fields)  # type: ignore[operator]
-
-
-def readable(chunk: Any, channels: Mapping[Any, Any]) -> Any:
-    """A chunk of a stream. One of "updates" holds writes as stored; show them as results are."""
-    data = chunk[-1] if isinstance(chunk, tuple) else chunk
-    if isinstance(data, dict) and data.get("type") == "updates":
-        data = data.get("data")
-    if isinstance(data, dict) and len(data) == 1:
-        [(node, update)] = data.items()
-        match update:
-            case {"progress": {"run_id": _, "format": _}, **writes}:
-                data[node] = {k: channels[k].from_checkpoint(it).get() for k, it in writes.items()}
-    return chunk

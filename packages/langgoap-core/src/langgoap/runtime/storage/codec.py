@@ -9,29 +9,28 @@ import math
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import fields
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from operator import is_
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, SecretStr
 
-from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
-from langgoap.model.constraints import AllBut, ConstraintSpec, Direction, Measure, Objective
-from langgoap.model.goal import Goal, GoalPolicy, GoalSpec, MultiGoal, SoftGoal, map_goals
-from langgoap.model.plan import CSPMetadata, Plan, PlanMetadata, ScheduleEntry
+from langgoap.model.constraints import AllBut, ConstraintSpec, Direction, Objective
+from langgoap.model.goal import GoalPolicy, GoalSpec, MultiGoal, SoftGoal
+from langgoap.model.plan import CSPMetadata, PlanMetadata, PlannedSubgoal, ScheduleEntry
 from langgoap.model.result import ActionResult
 from langgoap.model.score import BendableScore, HardSoftScore, SimpleScore
+from langgoap.model.subgoal import Subgoal
 from langgoap.model.values import EMPTY, FrozenDict
 
 TAG = "__goap__"
-M = TypeVar("M", bound=Measure)
 
 
 def pack(value: Any) -> Any:
@@ -66,38 +65,6 @@ def register_classes(catalog: Catalog) -> None:
     for kind in {it for it in kinds if isinstance(it, type)}:
         if issubclass(kind, BaseModel | Enum) and kind is not Direction:
             _DECLARED[_path(kind)], _BY_TYPE[kind] = kind, _BY_NAME["declared"]
-
-
-def pack_goal(goal: Goal, catalog: Catalog) -> Any:
-    """`pack(goal)`, once each `where` predicate has become a list of names."""
-
-    def resolve(measure: M) -> M:
-        if (where := measure.where) is None:
-            return measure
-        return replace(measure, where=AllBut(frozenset(it.name for it in catalog if not where(it))))
-
-    def resolve_all(part: GoalSpec) -> GoalSpec:
-        objectives = {
-            name: resolve(it) if isinstance(it, Objective) else it
-            for name, it in part.objectives.items()
-        }
-        return replace(part, constraints=[*map(resolve, part.constraints)], objectives=objectives)
-
-    return pack(map_goals(goal, resolve_all))
-
-
-def pack_plan(plan: Plan) -> dict[str, Any]:
-    """A plan with names in place of its actions."""
-    data = {field.name: getattr(plan, field.name) for field in fields(plan)}
-    data.update(actions=plan.action_names, dependencies=[*map(list, plan.dependencies)])
-    return {name: pack(value) for name, value in data.items()}
-
-
-def unpack_plan(data: dict[str, Any], catalog: Catalog) -> Plan:
-    """The plan that `pack_plan` was given. An action that is gone keeps only its name."""
-    values = {name: unpack(value) for name, value in data.items()}
-    values["actions"] = [catalog.by_name.get(name) or ActionSpec(name) for name in data["actions"]]
-    return Plan(**values)
 
 
 class _Codec(NamedTuple):
@@ -183,7 +150,7 @@ def _path(kind: type) -> str:
 _RECORDS = (
     *(GoalSpec, MultiGoal, GoalPolicy, SoftGoal, ConstraintSpec, Objective, AllBut),
     *(PlanMetadata, CSPMetadata, ScheduleEntry, SimpleScore, HardSoftScore, BendableScore),
-    ActionResult,
+    *(ActionResult, Subgoal, PlannedSubgoal),
 )
 # Checkpoints hold these class names and the records' field names: a rename needs a migration.
 _BY_TYPE: dict[type, _Codec] = {
