@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from copy import copy
 from typing import Any
 
+from langgoap.model.bounds import check_value as check_value
 from langgoap.model.values import FrozenDict, State
 
 _CONTAINERS = (dict, list, set, tuple)

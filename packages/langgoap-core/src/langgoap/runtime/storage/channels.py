@@ -13,8 +13,10 @@ from langgraph.channels import BaseChannel
 from langgraph.errors import EmptyChannelError
 
 from langgoap.compat.checkpoints import MISSING
-from langgoap.runtime.storage.codec import unpack
+from langgoap.runtime.storage.codec import TAG, unpack
 
+DELETED: Any = {TAG: "deleted"}
+"""As a value in a write to a `Merged` channel, it removes the key. Write it unpacked."""
 _UNSET: Any = object()
 
 
@@ -84,10 +86,14 @@ class Merged(Latest):
         if isinstance(write, list) or self.value is _UNSET:
             self.stored = self.value = {}
             write = write[0] if isinstance(write, list) else write
-        loaded = {key: self.load(item) for key, item in write.items()}
+        gone = [key for key, item in write.items() if type(item) is dict and item == DELETED]
+        loaded = {key: self.load(item) for key, item in write.items() if key not in gone}
         alike = self.stored is self.value and all(map(is_, loaded.values(), write.values()))
         self.value = self.value | loaded
         self.stored = self.value if alike else self.stored | write
+        for key in gone:
+            self.value.pop(key, None)
+            self.stored.pop(key, None)
 
 
 class History(Latest):

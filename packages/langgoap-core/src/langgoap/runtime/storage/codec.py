@@ -19,10 +19,12 @@ from typing import Any, NamedTuple
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
+from langgraph.checkpoint.serde.base import SerializerProtocol
 from pydantic import BaseModel, SecretStr
 
 from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import AllBut, ConstraintSpec, Direction, Objective
+from langgoap.model.errors import GoapError
 from langgoap.model.goal import GoalPolicy, GoalSpec, MultiGoal, SoftGoal
 from langgoap.model.plan import CSPMetadata, PlanMetadata, PlannedSubgoal, ScheduleEntry
 from langgoap.model.result import ActionResult
@@ -33,9 +35,23 @@ from langgoap.model.values import EMPTY, FrozenDict
 TAG = "__goap__"
 
 
-def pack(value: Any) -> Any:
-    """`value` as plain data. One that is plain already is returned as it is."""
+class Unstorable(GoapError):
+    """A value can't be stored and given back as it was. The message names its type."""
+
+
+def pack(value: Any, serde: SerializerProtocol | None = None) -> Any:
+    """`value` as plain data. One that is plain already is returned as it is.
+
+    Raises:
+        Unstorable: If `serde`, the saver's serializer, can't store what is left to it.
+    """
     kind = type(value)
+    if serde is not None:
+        try:
+            serde.dumps_typed(data := pack(value))
+        except Exception as error:
+            raise Unstorable(f"A {kind.__name__} can't be stored: {error}") from error
+        return data
     codec = _BY_TYPE.get(kind)
     if codec is None or codec.is_plain(value):
         return value

@@ -1,0 +1,56 @@
+"""How deep and how large a value may be. Past these limits, Python's own tools break on it."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import fields, is_dataclass
+from itertools import chain
+from types import MappingProxyType
+from typing import Any
+
+from pydantic import BaseModel
+
+from langgoap.model.errors import DefinitionError
+
+MAX_DEPTH = 200  # a recursive walk takes up to three of Python's 1,000 frames for each level
+MAX_DIGITS = 4_300  # Python refuses to turn a longer integer into text
+TOO_LARGE = 10**MAX_DIGITS
+_FLAT = frozenset({str, float, bool, bytes, type(None)})
+
+
+def check_value(who: str, value: object) -> None:
+    """Refuse a value that is nested too deeply, or holds too large an integer.
+
+    It takes linear time: a part that is shared, or part of a cycle, is looked at once.
+    """
+    if type(value) in _FLAT:
+        return
+    level: Iterable[Any] = [value]
+    seen: dict[int, object] = {}
+    for _ in range(MAX_DEPTH + 1):
+        below = []
+        for item in level:
+            if type(item) in _FLAT:
+                continue
+            if isinstance(item, int):
+                if abs(item) >= TOO_LARGE:
+                    raise DefinitionError(f"{who} holds an integer of over {MAX_DIGITS:,} digits.")
+            elif id(item) not in seen and (inside := parts(item)) is not None:
+                seen[id(item)] = item
+                below.append(inside)
+        if not below:
+            return
+        level = chain.from_iterable(below)
+    raise DefinitionError(f"{who} is nested more than {MAX_DEPTH} levels deep.")
+
+
+def parts(value: Any) -> Iterable[Any] | None:
+    """What a container, a model or a dataclass holds. `None` for any other object."""
+    if isinstance(value, (dict, MappingProxyType)):
+        return chain(value, value.values())
+    if isinstance(value, (list, tuple, set, frozenset, deque)):
+        return value
+    if isinstance(value, BaseModel):
+        return chain(vars(value).values(), (value.model_extra or {}).values())
+    if is_dataclass(value) and not isinstance(value, type):
+        return [getattr(value, field.name, None) for field in fields(value)]
+    return None
