@@ -22,6 +22,7 @@ CORE = """
     LoggingTracer MultiTracer NullTracer PlanningTracer
     render_ascii render_ascii_gantt render_dot render_mermaid render_mermaid_gantt visualize
     scaffold_deployment
+    Budget Journal
 """
 PLUGINS = {
     "langgoap_tools": ["GoalInterpreter", "GoapMiddleware", "LangSmithTracer", "create_goap_tool"],

@@ -1,5 +1,7 @@
 # The public names. `__init__.py` reads this list, and imports each name on first use.
 from langgoap.deploy import scaffold_deployment as scaffold_deployment
+from langgoap.journal import Budget as Budget
+from langgoap.journal import Journal as Journal
 from langgoap.model.action import ActionSpec as ActionSpec
 from langgoap.model.builder import ConstraintBuilder as ConstraintBuilder
 from langgoap.model.catalog import Catalog as Catalog
