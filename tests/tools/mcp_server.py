@@ -1,8 +1,9 @@
 """A shop's MCP server, which the tests run over stdio."""
 
+import json
 from typing import Annotated
 
-from mcp.server.fastmcp import FastMCP
+from mcp.server.fastmcp import FastMCP, Image
 from pydantic import BaseModel, Field
 
 server = FastMCP("shop", log_level="ERROR")
@@ -30,6 +31,61 @@ def check(order_id: int) -> Verdict:
 @server.tool()
 def check_untyped(order_id: int):
     return {"is_fraud": order_id == 13}
+
+
+@server.tool()
+def check_as_text(order_id: int) -> str:
+    return json.dumps({"is_fraud": order_id == 13})
+
+
+@server.tool()
+def check_with_a_note(order_id: int):
+    return ["Checked just now.", {"is_fraud": order_id == 13}]
+
+
+@server.tool()
+def check_with_a_chart(order_id: int):
+    return [{"is_fraud": order_id == 13}, Image(data=b"chart", format="png")]
+
+
+@server.tool()
+def check_with_more_data(order_id: int):
+    return [{"took_ms": 3}, {"is_fraud": order_id == 13}]
+
+
+@server.tool()
+def is_fraud(order_id: int):
+    return order_id == 13
+
+
+@server.tool()
+def rows(count: int):
+    return [{"id": number} for number in range(count)]
+
+
+@server.tool()
+def typed_rows(count: int) -> list[dict]:
+    return [{"id": number, "error": "late"} for number in range(count)]
+
+
+@server.tool()
+def numbers():
+    return [1, 2.5]
+
+
+@server.tool()
+def search() -> str:
+    return json.dumps({"error": "the index is down"})
+
+
+@server.tool()
+def deploy(config: str = "prod", callbacks: str = "prod", run_manager: str = "prod") -> str:
+    return f"{config} {callbacks} {run_manager}"
+
+
+@server.tool()
+def launch(runtime: str = "python") -> str:
+    return runtime
 
 
 @server.tool()

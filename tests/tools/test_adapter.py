@@ -229,13 +229,15 @@ def test_a_result_overrides_only_the_declared_effects_that_it_names(kind):
         st.none() | st.booleans() | st.text(max_size=3) | st.just('{"approved": true}'),
         lambda inner: (
             st.lists(inner)
-            | st.dictionaries(st.sampled_from(["ok", "approved", "update", "type", "raw"]), inner)
+            | st.dictionaries(
+                st.sampled_from(["error", "approved", "update", "type", "raw"]), inner
+            )
         ),
     )
 )
 def test_no_data_that_a_tool_returns_sets_an_undeclared_key(result):
-    found = updates(giving(result), effects={"ok": True}, result_key="raw")
-    assert found.keys() <= {"ok", "raw"}
+    found = updates(giving(result), effects={"done": True}, outputs=["error"], result_key="raw")
+    assert found.keys() <= {"error", "raw"}
     assert found["raw"] == result
 
 
@@ -402,5 +404,6 @@ async def test_tools_of_a_real_mcp_server():
 
 def test_an_mcp_tool_runs_in_a_graph(run):
     tools = asyncio.run(MultiServerMCPClient({"shop": SHOP}).get_tools())
+    tools = [it for it in tools if it.name != "launch"]
     agent = create_goap_agent(tools, GoalSpec(outputs=["total"]), result_keys={"price": "total"})
     assert run(agent, {"world_state": {"order_id": 3}})["world_state"]["total"] == 3

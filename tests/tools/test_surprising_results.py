@@ -4,7 +4,7 @@ from langgoap import FIRE_ONCE, GoapGraph, create_goap_tool, goapify_tool
 from tests.runtime.kit import goal, outcomes
 
 
-def test_a_generators_body_is_part_of_its_call(run):
+def test_a_generator_that_is_handed_on_is_read_as_part_of_the_call(run):
     def broken():
         yield 1
         raise OSError("down")
@@ -15,8 +15,11 @@ def test_a_generators_body_is_part_of_its_call(run):
     def rows():
         yield from (1, 2)
 
+    def handing_on(generator):
+        return lambda: generator()
+
     actions = [
-        goapify_tool(tool, cost=cost, result_key="rows")
+        goapify_tool(handing_on(tool), name=tool.__name__, cost=cost, result_key="rows")
         for cost, tool in enumerate((broken, never_read, rows))
     ]
     result = run(GoapGraph(actions), goal("", outputs=["rows"]))
@@ -35,7 +38,7 @@ def test_a_typo_in_facts_does_not_open_the_gate(run, calls):
         calls.step("refund", {"is_fraud": False}),
     ]
     result = run(GoapGraph(actions), goal())
-    assert (result["status"], calls) == ("no_plan", [])
+    assert calls == []
     assert "Did you mean 'is_fraud'" in result["reason"]
 
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.display import as_text
+from langgoap.model.errors import error_text
 from langgoap.model.values import EMPTY, State, holds, unmet
 
 # Passes a dropped letter ("frad"), and not another word ("charged" and "changed" are 0.86).
@@ -48,7 +49,7 @@ def named_in(result: Any, keys: Iterable[str]) -> dict[str, Any]:
 def returned_error(result: object, action: ActionSpec) -> str | None:
     """The text of the error that a call returned instead of raising, if it is one."""
     if isinstance(result, Exception):
-        return returned_text(result)
+        return error_text(result)
     if isinstance(result, str) and _ERROR_TEXT.match(result):
         return result.strip()
     data = from_json_text(result)
@@ -56,15 +57,12 @@ def returned_error(result: object, action: ActionSpec) -> str | None:
         if key in action.fact_keys_set or key in action.outputs:
             continue
         if key == "error" and _is_truthy(value):
-            return as_text(data) if value is True else returned_text(value)
+            if isinstance(value, Exception):
+                return error_text(value)
+            return as_text(data if value is True else value)
         if key != "error" and any(holds({key: value}, key, no) for no in (False, "false")):
             return as_text(data)
     return None
-
-
-def returned_text(error: object) -> str:
-    """An error that came as a value, in words."""
-    return (str(error) or type(error).__name__) if isinstance(error, Exception) else as_text(error)
 
 
 def misreading(
@@ -93,8 +91,8 @@ def misreading(
     if found := next(_contradictions(data, unshown, action, known), None):
         key, where = found
         return (
-            f"The result of {action.name!r} has no key {key!r}, but holds {where} with another "
-            f"value than the declared {unshown[key]!r}. Return it as {key!r}, at the top, "
+            f"The result of {action.name!r} holds {where} with another value than the declared "
+            f"{unshown[key]!r}. Did you mean {key!r}? Give that key at the top of the result, "
             "or say how to read it with goapify_tool(facts=...)."
         )
     return None
@@ -107,12 +105,12 @@ def _contradictions(
     if isinstance(data, str):  # such as a dict's repr, YAML, or JSON in a code fence
         for key in (key for key, value in unshown.items() if value is False):
             if re.search(rf"\b{re.escape(key)}['\"]?\s*[:=]\s*true\b", data, re.IGNORECASE):
-                yield key, "it in its text"
+                yield key, f"{key!r} in its text"
     elif _fields_of(data) is None:  # an object whose attributes are not read for facts
         held = {key: getattr(data, key) for key in unshown if hasattr(data, key)}
         for key in unmet(held, unshown):
             if key in held and not callable(held[key]):
-                yield key, "it as an attribute"
+                yield key, f"an attribute {key!r}"
 
     own = {*action.fact_keys_set, *action.preconditions, *action.outputs}
     alike: dict[Any, list[tuple[str, bool]]] = {}  # rows repeat their names

@@ -1,6 +1,6 @@
 """LangChain tools as actions."""
 
-from langgoap.tools.adapter import adapter_of, goapify_tool
+from langgoap.tools.adapter import adapter_of, as_action, goapify_tool
 from langgoap.tools.agent import create_goap_agent
 
-__all__ = ["adapter_of", "create_goap_agent", "goapify_tool"]
+__all__ = ["adapter_of", "as_action", "create_goap_agent", "goapify_tool"]

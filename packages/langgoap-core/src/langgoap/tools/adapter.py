@@ -1,20 +1,22 @@
 """A LangChain tool as an action."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import fields
-from inspect import iscoroutinefunction
-from typing import Any, TypeAlias
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import fields, is_dataclass
+from typing import Any, Self, get_args, get_origin
 
+from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool
+from pydantic import BaseModel
 
 from langgoap.model import checks
 from langgoap.model.action import ActionSpec, ToolUpdates
-from langgoap.model.errors import DefinitionError, GoapError, did_you_mean
+from langgoap.model.errors import DefinitionError, did_you_mean
+from langgoap.model.linking import shapes_of
 from langgoap.model.values import State
-from langgoap.tools.call import Caller, as_tool
-from langgoap.tools.results import Answer, named_in, unwrap
-
-Facts: TypeAlias = Callable[[Any], State | None]
+from langgoap.tools.call import Caller
+from langgoap.tools.hints import hints_of
+from langgoap.tools.reading import READER_OPTIONS, Facts, Reader, Reading
+from langgoap.tools.results import unwrap
 
 OPTIONS = frozenset(field.name for field in fields(ActionSpec)) - {"execute", "aexecute"}
 
@@ -27,37 +29,58 @@ def goapify_tool(
     cost: float | Callable[[State], float] = 1.0,
     result_key: str | None = None,
     facts: Facts | None = None,
+    parse: Callable[[Any], Any] | None = None,
+    fails_if: Callable[[Any], object] | None = None,
     **action_options: Any,
 ) -> ActionSpec:
     """Make an action of a tool. Its arguments are read from the world state, by name.
 
     Args:
-        tool: Any LangChain tool, or a plain function.
+        tool: Any LangChain tool, or any callable that has a signature.
         preconditions: Facts that must hold before the call.
         effects: Facts expected after it.
         cost: What the planner minimises.
-        result_key: Where the raw result is stored. A tool that takes an argument of this name
+        result_key: Where the result is stored. A tool that takes an argument of this name
             is planned after this one.
-        facts: A function from the result to the facts that it shows. Without it, a dict or
-            model result overrides the declared effects that it names, and sets no other fact.
-        **action_options: Any other field of `ActionSpec`, such as `qos` or `resources`.
+        facts: A function from the result to the facts that it shows. Without it, a dict, model
+            or JSON result overrides the declared effects that it names, and sets no other fact.
+        parse: A function from the raw result to the one that is stored and read for facts.
+        fails_if: Takes the raw result; true makes the call a failure. It replaces the default
+            test, which looks for `"Error: ..."`, `{"error": ...}` and `{"ok": False}`.
+        **action_options: Any other field of `ActionSpec`, such as `qos` or `bind`.
+
+    Returns:
+        The action.
 
     Raises:
-        DefinitionError: An option is unknown or wrong.
+        DefinitionError: An option is unknown or wrong, or an argument could not reach the tool.
+
+    Example:
+        ```python
+        def risk(order_id: int) -> float:
+            return 0.02
+
+
+        check = goapify_tool(
+            risk,
+            effects={"is_fraud": False},
+            facts=lambda odds: {"is_fraud": odds > 0.5},
+            read_only=True,
+        )
+        ```
     """
-    caller = Caller(as_tool(tool))
+    caller = Caller(tool)
     who = f"Tool {caller.tool.name!r}:"
     for option in action_options.keys() - OPTIONS:
-        hint = did_you_mean(option, [*OPTIONS, "result_key", "facts"])
+        hint = did_you_mean(option, [*OPTIONS, *READER_OPTIONS])
         raise DefinitionError(f"{who} {option!r} is not an option of goapify_tool().{hint}")
-    checks.function(f"{who} facts", facts)
-    if facts and iscoroutinefunction(facts):
-        raise DefinitionError(f"{who} facts can't be async.")
+    reader = Reader(fails_if, parse, result_key, facts)
+    checks.function(f"{who} parse", parse)
 
     options = {
         "name": caller.tool.name,
         "description": caller.tool.description,
-        "returns": caller.returns,
+        "returns": _if_linkable(_returned_by(parse) if parse else caller.returns),
         "preconditions": preconditions,
         "effects": effects,
         "cost": cost,
@@ -68,68 +91,81 @@ def goapify_tool(
         "metadata": {"args_schema": caller.arguments.schema},
     }.items():
         options[field] = {**found, **checks.mapping(f"{who} {field}", options.get(field))}
-    return ToolAdapter(caller, result_key, facts, options).action
+    return ToolAdapter(caller, reader, options).action
+
+
+def as_action(thing: ActionSpec | BaseTool | Callable[..., Any]) -> ActionSpec:
+    """An action as it is, and a tool or a function through `goapify_tool`."""
+    return thing if isinstance(thing, ActionSpec) else goapify_tool(thing)
 
 
 class ToolAdapter:
     """Joins an action to its tool: makes the call, and turns the answer into updates."""
 
-    def __init__(
-        self, caller: Caller, result_key: str | None, facts: Facts | None, options: State
-    ) -> None:
-        self.caller, self.result_key, self.facts = caller, result_key, facts
+    def __init__(self, caller: Caller, reader: Reader, options: State) -> None:
+        self.caller, self.reader = caller, reader
+        self.result_key, self.facts = reader.result_key, reader.facts
         who = f"Tool {options['name']!r}:"
+        reader.check(who)
         outputs = checks.names(f"{who} outputs", options.get("outputs", ()))
-        if result_key is not None:
-            outputs = (*outputs, checks.text(f"{who} result_key", result_key))
+        if self.result_key is not None:
+            outputs = (*outputs, self.result_key)
         self.action = ActionSpec(
             **{**options, "outputs": outputs},
             execute=self._execute if caller.is_sync else None,
             aexecute=self._aexecute if caller.is_async else None,
         )
-        if result_key in self.action.fact_keys_set:
+        if self.result_key in self.action.fact_keys_set:
             raise DefinitionError(
-                f"{who} result_key {result_key!r} is also one of its effects, so the result "
+                f"{who} result_key {self.result_key!r} is also one of its effects, so the result "
                 "would overwrite that fact. Store it under another key."
             )
+        for helper in (self.action.undo, self.action.reconcile):
+            if helper is not None:  # refused now, and not when there is something to undo
+                as_action(helper)
 
     def _execute(self, state: dict[str, Any]) -> ToolUpdates:
-        return self.read_result(*self.caller.call(state))
+        return self.read_result(*self.caller.call(state), state)
 
     async def _aexecute(self, state: dict[str, Any]) -> ToolUpdates:
-        return self.read_result(*await self.caller.acall(state))
+        return self.read_result(*await self.caller.acall(state), state)
 
-    def read_result(self, content: Any, artifact: Any = None) -> ToolUpdates:
-        """The updates that a result brings. It may be raw, a `ToolMessage` or a `Command`."""
-        return _Reading(self, self.action, unwrap(content, artifact))
+    def read_result(
+        self, content: Any, artifact: Any = None, state: State | None = None
+    ) -> ToolUpdates:
+        """The updates that a result brings.
 
-
-class _Reading(ToolUpdates):
-    """A tool's answer, read against what an action declares."""
-
-    def __init__(self, adapter: ToolAdapter, action: ActionSpec, answer: Answer) -> None:
-        self._adapter, self._action, self._answer = adapter, action, answer
-        result_key, facts = adapter.result_key, adapter.facts
-        declared = (*action.outputs, *(() if facts else action.fact_keys_set))
-        updates = named_in(answer.content, declared) | named_in(answer.artifact, declared)
-        if result_key is not None:
-            updates[result_key] = answer.result
-        updates |= answer.update
-        if facts and (shown := facts(answer.result)) is not None:
-            if not isinstance(shown, Mapping):
-                kind = type(shown).__name__
-                raise GoapError(f"Tool {action.name!r}: facts gave a {kind}, not a dict.")
-            updates |= shown
-            self.shown_facts = list(shown)
-        # The result may be shown to a model, which an artifact is not meant for.
-        super().__init__(updates, answer.result if action.returns else answer.content)
-
-    def for_action(self, action: ActionSpec) -> State:
-        """A copy made by `dataclasses.replace` has this adapter, but may declare other effects."""
-        return self if action is self._action else _Reading(self._adapter, action, self._answer)
+        Args:
+            content: A raw result, a `ToolMessage`, a `Command`, or the updates that another
+                tool's action returned, whose raw result is then read as this tool's.
+            artifact: The artifact that came with it.
+            state: The state of the call. Callable effects are checked only if it is given.
+        """
+        answer = content.raw if isinstance(content, Reading) else unwrap(content, artifact)
+        return self.reader.read(self.action, answer, state)
 
 
 def adapter_of(action: ActionSpec) -> ToolAdapter | None:
     """The adapter behind an action that `goapify_tool` made."""
     owner = getattr(action.execute or action.aexecute, "__self__", None)
     return owner if isinstance(owner, ToolAdapter) else None
+
+
+def _returned_by(parse: Callable[[Any], Any]) -> Any:
+    kind = hints_of(parse)["return"]
+    # As with `Order.model_validate_json`.
+    return getattr(parse, "__self__", None) if kind is Self else kind
+
+
+def _if_linkable(kind: Any) -> Any:
+    """A type, if it is made of records. A `str` or a `dict` says too little to link by."""
+    if get_origin(kind) in (Awaitable, Coroutine):
+        kind = get_args(kind)[-1]
+    classes = [get_origin(it) or it for _, it in shapes_of(kind)]
+    return kind if classes and all(map(_is_record, classes)) else None
+
+
+def _is_record(kind: Any) -> bool:
+    is_typed_dict = hasattr(kind, "__required_keys__")
+    has_fields = issubclass(kind, BaseModel) or is_dataclass(kind) or is_typed_dict
+    return has_fields and not issubclass(kind, ToolOutputMixin)

@@ -1,33 +1,41 @@
-"""What a tool takes: the arguments that the world state gives, and the injected ones."""
+"""What a tool takes, and how the values in the world state become the arguments of its body."""
 
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import deepcopy
 from functools import lru_cache
-from inspect import Parameter, signature
-from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
+from typing import Annotated, Any
 from uuid import uuid4
 
-from langchain_core.runnables import RunnableConfig, ensure_config
-from langchain_core.tools import BaseTool, InjectedToolArg, InjectedToolCallId, Tool
-from langgraph.prebuilt import InjectedState, InjectedStore, ToolRuntime
-from langgraph.runtime import Runtime, get_runtime
-from pydantic import PydanticUserError, TypeAdapter
+from langchain_core.tools import BaseTool
+from langgraph.prebuilt import ToolRuntime
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PlainValidator,
+    PydanticUserError,
+    TypeAdapter,
+    ValidationError,
+    v1,
+)
+from pydantic.fields import FieldInfo
+from pydantic_core import SchemaError
 
-from langgoap.model.errors import NotPerformed
+from langgoap.compat.tools import Parsed, has_own_parser, parameters_of, parse_input, supplied_to
+from langgoap.model.errors import DefinitionError, NotPerformed
+from langgoap.model.goal_json import field_errors
 from langgoap.model.values import is_hashable
+from langgoap.tools.declared import STARS, Argument, in_schema, in_signature, split
+from langgoap.tools.hints import hints_of
+from langgoap.tools.injection import inject
+
+# LangChain leaves a parameter with one of these names out of the schema that it infers.
+_DROPPED = ("callbacks", "run_manager", "self", "cls")
+_CACHED_TYPES = 1024  # more than a large catalog has
 
 
-class _Argument(NamedTuple):
-    name: str
-    kind: Any
-    required: bool
-    notes: tuple[Any, ...] = ()  # what `Annotated` adds: constraints, and marks of injection
-    description: str | None = None
-    alias: str | None = None
-
-
-class Arguments:
+class Arguments(ABC):
     """A tool's signature, read once.
 
     Attributes:
@@ -37,136 +45,134 @@ class Arguments:
         returns: The tool's return annotation.
     """
 
-    def __init__(self, tool: BaseTool) -> None:
-        self._tool_name = tool.name
-        body = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
-        hints = {}
-        with suppress(NameError, TypeError):  # a local class named in a string; a partial
-            hints = get_type_hints(body, include_extras=True)
-        self.returns = _split(hints.pop("return", None))[0]
+    returns: Any
+    schema: dict[str, Any]
 
-        declared = {it.name: it for it in _declared(tool, body)}
-        self._injected = {it.name: it for it in declared.values() if _injection(it)}
-        # A hand-written schema leaves out what is injected, which only the function shows.
-        for name, hint in hints.items():
-            kind, notes = _split(hint)
-            if name not in self._injected and _injection(
-                found := _Argument(name, kind, True, notes)
-            ):
-                required = signature(body).parameters[name].default is Parameter.empty
-                self._injected[name] = found._replace(required=required)
-        self._plain = [it for it in declared.values() if it.name not in self._injected]
-
+    def __init__(self, tool_name: str, arguments: Iterable[Argument]) -> None:
+        self._tool_name = tool_name
+        self._plain: list[Argument] = []
+        self._injected: list[Argument] = []
+        for it in arguments:
+            (self._injected if it.injection else self._plain).append(it)
         self.required = {it.name: it.kind for it in self._plain if it.required}
         self.optional = {it.name: it.kind for it in self._plain if not it.required}
-        given = tool.args_schema
-        self.schema = deepcopy(given) if isinstance(given, dict) else _json_schema(self._plain)
-        self.call_id_name = next(
-            (name for name, it in self._injected.items() if _injection(it) is InjectedToolCallId),
-            None,
-        )
 
     def read(self, state: dict[str, Any]) -> dict[str, Any]:
-        """The arguments of one call."""
-        values = {it.alias or it.name: state[it.name] for it in self._plain if it.name in state}
+        """The input of one call, as callbacks and traces see it."""
+        return {it.alias or it.name: state[it.name] for it in self._plain if it.name in state}
+
+    def parse(self, state: dict[str, Any], given: dict[str, Any], _call_id: object) -> Parsed:
+        """The body's arguments: `given` once it is validated, and the injected ones."""
+        call_id, injected = None, {}
         if self._injected:
-            values.update(self._inject(state))
-        return values
+            call_id = f"call_{uuid4().hex}"
+            injected = dict(inject(self._tool_name, self._injected, state, call_id))
+        try:
+            return self._validated(given, injected, call_id)
+        except (ValidationError, v1.ValidationError) as error:
+            # Only an error from here shows that the body never ran: it may raise the same kind.
+            raise self._bad(field_errors(error)) from None  # type: ignore[arg-type]
 
-    def _inject(self, state: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-        runtime, call_id = _runtime(), f"call_{uuid4().hex}"
-        for name, argument in self._injected.items():
-            how = _injection(argument)
-            key = next(filter(None, (getattr(it, "field", None) for it in argument.notes)), None)
-            if how is ToolRuntime:
-                yield name, _tool_runtime(runtime, state, call_id)
-            elif how is InjectedToolCallId:
-                yield name, call_id
-            elif how is InjectedStore:
-                if runtime.store is not None:
-                    yield name, runtime.store
-                elif argument.required:
-                    raise NotPerformed(f"Tool {self._tool_name!r} needs compile(store=...).")
-            elif how is InjectedState and key is None:
-                yield name, state
-            elif (key := key or name) in state:
-                yield name, state[key]
-            elif argument.required:
-                raise NotPerformed(f"Tool {self._tool_name!r} needs {key!r} in the world state.")
+    def _bad(self, problems: str) -> NotPerformed:
+        return NotPerformed(f"Tool {self._tool_name!r} got bad arguments: {problems}")
+
+    @abstractmethod
+    def _validated(
+        self, given: dict[str, Any], injected: dict[str, Any], call_id: str | None
+    ) -> Parsed: ...
 
 
-def _declared(tool: BaseTool, body: Callable[..., Any]) -> Iterator[_Argument]:
-    """The arguments in a tool's schema, of whichever kind that is."""
-    if isinstance(schema := tool.args_schema, dict):
-        properties, required = schema.get("properties", {}), schema.get("required", ())
-        for name in dict.fromkeys([*properties, *required]):
-            yield _Argument(name, properties.get(name, {}), name in required)
-        return
-    if schema is None and isinstance(tool, Tool):
-        yield _Argument("tool_input", str, True)
-        return
-    model: Any = tool.get_input_schema()
-    if not hasattr(model, "model_fields"):  # Pydantic 1
-        for name, old in model.__fields__.items():
-            kind, notes = _split(old.annotation)
-            yield _Argument(name, kind, old.required, notes, old.field_info.description, old.alias)
-        return
-    model.model_rebuild(raise_errors=False)
-    for name, it in model.model_fields.items():
-        is_star = name in ("args", "kwargs") and _is_star(signature(body).parameters.get(name))
-        if it.annotation is not RunnableConfig and not (is_star and not it.is_required()):
-            alias = it.validation_alias if isinstance(it.validation_alias, str) else None
-            notes = tuple(it.metadata)
-            yield _Argument(name, it.annotation, it.is_required(), notes, it.description, alias)
+class FunctionArguments(Arguments):
+    """Those of a plain callable. No model is made of them, so any name will do."""
+
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        hints = hints_of(function)
+        super().__init__(name, in_signature(function, hints))
+        self.returns, self.schema = split(hints["return"])[0], _json_schema(self._plain)
+        self._parameters = parameters_of(function)
+        self._validators = {it.name: _for_hint(_validator, it.hint) for it in self._plain}
+
+    def _validated(
+        self, given: dict[str, Any], injected: dict[str, Any], call_id: str | None
+    ) -> Parsed:
+        values = dict(injected)
+        problems: list[str] = []
+        for name, validator in self._validators.items():
+            default = self._parameters[name].default
+            if name in given:
+                try:
+                    values[name] = validator.validate_python((given[name],))[0]
+                except ValidationError as error:
+                    problems += (
+                        f"{'.'.join(map(str, (name, *it['loc'][1:])))}: {it['msg']}"
+                        for it in error.errors()
+                    )
+            elif name in self.required:
+                problems.append(f"{name}: Field required")
+            elif isinstance(default, FieldInfo):
+                values[name] = default.get_default(call_default_factory=True, validated_data=values)
+        if problems:
+            raise self._bad("; ".join(problems))
+        by_position = [it for it in self._parameters.values() if it.kind is it.POSITIONAL_ONLY]
+        return tuple(values.pop(it.name, it.default) for it in by_position), values
 
 
-def _is_star(parameter: Parameter | None) -> bool:
-    return bool(parameter and parameter.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD))
+class ToolArguments(Arguments):
+    """Those of a LangChain tool, whose schema validates them."""
+
+    def __init__(self, tool: BaseTool, function: Callable[..., Any]) -> None:
+        hints = hints_of(function)
+        declared = {it.name: it for it in in_schema(tool, function)}
+        # A hand-written schema leaves out what is injected, which only the function shows.
+        injected = {it.name: it for it in in_signature(function, hints) if it.injection}
+        _check_names(tool.name, function, declared, injected)
+        super().__init__(tool.name, (declared | injected).values())
+        self._tool, self._declared = tool, declared
+        self.returns, schema = split(hints["return"])[0], tool.args_schema
+        self.schema = deepcopy(schema) if isinstance(schema, dict) else _json_schema(self._plain)
+
+    def _validated(
+        self, given: dict[str, Any], injected: dict[str, Any], call_id: str | None
+    ) -> Parsed:
+        tool, schema = self._tool, self._tool.args_schema
+        if not (isinstance(schema, type) and issubclass(schema, BaseModel)) or has_own_parser(tool):
+            args, kwargs = parse_input(tool, given | injected, call_id)
+            return args, kwargs | injected
+        # LangChain reads the model back through its serializer, which may drop or rename a field.
+        model = schema.model_validate(
+            given | {name: it for name, it in injected.items() if name in self._declared},
+            by_name=True,
+        )
+        return (), {name: getattr(model, name) for name in self._declared} | injected
 
 
-def _split(hint: Any) -> tuple[Any, tuple[Any, ...]]:
-    if get_origin(hint) is Annotated:
-        return get_args(hint)[0], get_args(hint)[1:]
-    return hint, ()
+def _check_names(
+    tool_name: str,
+    function: Callable[..., Any],
+    declared: dict[str, Argument],
+    injected: dict[str, Argument],
+) -> None:
+    """Refuse an argument that would not reach the body, which would then run with its default."""
+    supplied = supplied_to(function)
+    named = [name for name, it in parameters_of(function).items() if it.kind not in STARS]
+    taken = [name for name, it in injected.items() if it.injection is ToolRuntime]
+    lost = [
+        *(it for it in (*supplied, *taken) if it in declared and not declared[it].injection),
+        *(it for it in named if it in _DROPPED and it not in declared and it not in supplied),
+        *(it for it in named if f"v__{it}" in declared),
+    ]
+    if lost:
+        raise DefinitionError(
+            f"Tool {tool_name!r}: LangChain uses the name {lost[0]!r} itself, so that argument "
+            "would not reach the tool. Rename it, or give goapify_tool() a plain function."
+        )
 
 
-def _injection(argument: _Argument) -> type | None:
-    """The class that says what is injected into an argument, if anything is."""
-    kinds = (argument.kind, *get_args(argument.kind), *argument.notes)
-    marks = [get_origin(it) or (it if isinstance(it, type) else type(it)) for it in kinds]
-    for how in (ToolRuntime, InjectedToolCallId, InjectedStore, InjectedState, InjectedToolArg):
-        if any(how in getattr(mark, "__mro__", ()) for mark in marks):
-            # MCP tools ask for the runtime by this name alone.
-            return ToolRuntime if (how, argument.name) == (InjectedToolArg, "runtime") else how
-    return None
-
-
-def _runtime() -> Runtime[Any]:
-    with suppress(RuntimeError, KeyError):  # outside a graph
-        return get_runtime() or Runtime()
-    return Runtime()
-
-
-def _tool_runtime(runtime: Runtime[Any], state: Any, call_id: str) -> ToolRuntime[Any, Any]:
-    return ToolRuntime(
-        state=state,
-        context=runtime.context,
-        config=ensure_config(),
-        stream_writer=runtime.stream_writer,
-        tool_call_id=call_id,
-        store=runtime.store,
-        execution_info=runtime.execution_info,
-        server_info=runtime.server_info,
-    )
-
-
-def _json_schema(arguments: list[_Argument]) -> dict[str, Any]:
+def _json_schema(arguments: list[Argument]) -> dict[str, Any]:
     """Built by argument, because types repeat and a whole model's schema takes a millisecond."""
     properties, definitions = {}, {}
     for it in arguments:
-        hint = Annotated[(it.kind, *it.notes)] if it.notes else it.kind
-        build = _cached_schema if is_hashable(hint) else _cached_schema.__wrapped__
-        properties[it.name] = schema = dict(build(hint))
+        properties[it.name] = schema = dict(_for_hint(_schema, it.hint))
         definitions.update(schema.pop("$defs", {}))
         if it.description:
             schema["description"] = it.description
@@ -175,9 +181,31 @@ def _json_schema(arguments: list[_Argument]) -> dict[str, Any]:
     return whole | {"$defs": definitions} if definitions else whole
 
 
-@lru_cache(maxsize=1024)
-def _cached_schema(hint: Any) -> dict[str, Any]:
-    try:
-        return TypeAdapter(hint).json_schema()
-    except PydanticUserError:  # a client or an array has no JSON form
-        return {}
+def _for_hint(build: Any, hint: Any) -> Any:
+    # The repr keeps apart hints that are equal but validate differently: int | str, str | int.
+    return (build if is_hashable(hint) else build.__wrapped__)(hint, repr(hint))
+
+
+@lru_cache(maxsize=_CACHED_TYPES)
+def _schema(hint: Any, _key: str) -> dict[str, Any]:
+    if not _is_old_model(hint):
+        with suppress(PydanticUserError):  # a client or an array has no JSON form
+            return TypeAdapter(hint).json_schema()
+    return {}
+
+
+@lru_cache(maxsize=_CACHED_TYPES)
+def _validator(hint: Any, _key: str) -> TypeAdapter[Any]:
+    """It takes the value in a tuple, since a model's own adapter would refuse our config."""
+    if _is_old_model(hint):
+        hint = Annotated[Any, PlainValidator(hint.validate)]
+    # Pydantic can't check a Protocol, nor `typing.TypedDict` on Python 3.11.
+    with suppress(PydanticUserError, SchemaError):
+        adapter = TypeAdapter(tuple[hint], config=ConfigDict(arbitrary_types_allowed=True))
+        if adapter.pydantic_complete:
+            return adapter
+    return TypeAdapter(tuple[Any])
+
+
+def _is_old_model(hint: Any) -> bool:
+    return v1.BaseModel in getattr(hint, "__mro__", ())

@@ -1,26 +1,32 @@
 """What a tool's answer says, in whichever wrapping it came."""
 
-import json
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from dataclasses import is_dataclass
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import ToolException
-from langchain_core.utils.pydantic import is_basemodel_instance
 from langgraph.types import Command
 
+from langgoap.compat.tools import update_in
 from langgoap.model.errors import GoapError
 from langgoap.model.values import EMPTY, State
+from langgoap.rules.results import from_json_text
 
 
 class Answer(NamedTuple):
-    """A tool's content (meant for a model), its artifact (meant for code), and its own writes."""
+    """What a tool gave.
+
+    Attributes:
+        content: What is meant for a model.
+        artifact: What is meant for code.
+        update: What its `Command` writes.
+        blocks: The JSON objects among its content blocks.
+    """
 
     content: Any
     artifact: Any = None
     update: State = EMPTY
+    blocks: tuple[State, ...] = ()
 
     @property
     def result(self) -> Any:
@@ -35,13 +41,14 @@ def unwrap(content: Any, artifact: Any = None) -> Answer:
         return unwrap(content.content, artifact if content.artifact is None else content.artifact)
     if isinstance(content, Command):
         return _from_commands([content], artifact)
-    if isinstance(content, list):
-        if content and all(isinstance(it, Command | ToolMessage) for it in content):
-            return _from_commands(content, artifact)
-        if isinstance(artifact, dict) and artifact.keys() == {"structured_content"}:
-            return Answer(_structured(artifact["structured_content"], _from_text_blocks(content)))
-        return Answer(_from_text_blocks(content), artifact)
-    return Answer(content, artifact)
+    if not isinstance(content, list):
+        return Answer(content, artifact)
+    if content and all(isinstance(it, Command | ToolMessage) for it in content):
+        return _from_commands(content, artifact)
+    answer = _from_blocks(content)
+    if isinstance(artifact, dict) and artifact.keys() == {"structured_content"}:
+        return _structured(artifact["structured_content"], answer)
+    return answer._replace(artifact=artifact)
 
 
 def _from_commands(parts: list[Any], artifact: Any) -> Answer:
@@ -51,26 +58,42 @@ def _from_commands(parts: list[Any], artifact: Any) -> Answer:
         command = part if isinstance(part, Command) else Command(update={"messages": [part]})
         if command.goto or command.graph or command.resume is not None:
             raise GoapError("A tool's Command may only hold an update: the plan says what is next.")
-        update.update(command._update_as_tuples())
+        if (written := update_in(command)) is None:
+            raise GoapError("The update in a tool's Command must be a dict.")
         # These answer a model's tool call. They are the tool's reply, and no part of the world.
-        messages = update.pop("messages", [])
+        messages = written.pop("messages", [])
+        update |= written
         for message in messages if isinstance(messages, list | tuple) else [messages]:
             if isinstance(message, ToolMessage):
                 replies.append(unwrap(message, artifact))
-    if "__root__" in update:
-        raise GoapError("The update in a tool's Command must be a dict.")
     return (replies[-1] if replies else Answer(dict(update), artifact))._replace(update=update)
 
 
-def _from_text_blocks(blocks: list[Any]) -> Any:
-    """The text of MCP content; or the object that it spells, as servers send a plain dict."""
-    if not blocks or not all(_is_text_block(block) for block in blocks):
-        return blocks
-    text = "\n".join(block["text"] for block in blocks)
-    if text.lstrip().startswith("{"):
-        with suppress(ValueError):
-            return json.loads(text)
-    return text
+def _from_blocks(blocks: list[Any]) -> Answer:
+    """MCP servers send a dict as a block of JSON text, and a list as a block for each item."""
+    texts = [block["text"] for block in blocks if _is_text_block(block)]
+    if not texts:
+        return Answer(blocks)
+    items = [_decoded(block["text"]) if _is_text_block(block) else block for block in blocks]
+    data = [
+        item
+        for block, item in zip(blocks, items, strict=True)
+        if item is not block and not isinstance(item, str)
+    ]
+    objects = tuple(it for it in data if isinstance(it, dict))
+    if len(data) > 1:
+        return Answer(items, blocks=objects)
+    if len(texts) < len(blocks):  # images or files
+        return Answer(blocks, blocks=objects)
+    if objects and len(blocks) == 1:
+        return Answer(objects[0])
+    return Answer("\n".join(texts), blocks=objects)
+
+
+def _decoded(text: str) -> Any:
+    """The value that a text spells in JSON, or else the text."""
+    found = from_json_text(f"[{text}]")  # in brackets, a number is read too
+    return found[0] if isinstance(found, list) and len(found) == 1 else text
 
 
 def _is_text_block(block: object) -> bool:
@@ -82,17 +105,9 @@ def _is_text_block(block: object) -> bool:
     )
 
 
-def _structured(value: Any, text: Any) -> Any:
+def _structured(value: Any, text: Answer) -> Answer:
     # Servers wrap what is no object as {"result": ...}. The text shows whether that happened.
-    is_wrapped = isinstance(value, dict) and value.keys() == {"result"} and value != text
-    return value["result"] if is_wrapped else value
-
-
-def named_in(result: Any, keys: Iterable[str]) -> dict[str, Any]:
-    """The values that a dict, a model, a dataclass or a named tuple holds under these keys."""
-    if isinstance(result, Mapping):
-        return {key: result[key] for key in keys if key in result}
-    if is_basemodel_instance(result) or is_dataclass(result) or hasattr(result, "_fields"):
-        found = {key: getattr(result, key) for key in keys if hasattr(result, key)}
-        return {key: value for key, value in found.items() if not callable(value)}
-    return {}
+    if not (isinstance(value, Mapping) and value.keys() == {"result"} and value != text.content):
+        return Answer(value, blocks=tuple(it for it in text.blocks if it != value))
+    is_rows = value["result"] == list(text.blocks)
+    return Answer(value["result"], blocks=() if is_rows else text.blocks)

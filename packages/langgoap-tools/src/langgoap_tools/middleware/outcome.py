@@ -11,10 +11,11 @@ from langgoap.model.action import ActionSpec
 from langgoap.model.copies import PrivateState
 from langgoap.model.display import plain
 from langgoap.model.values import State, unmet
+from langgoap.rules.results import named_in
 from langgoap.runtime.attempt import error_text
 from langgoap.runtime.storage.codec import pack
 from langgoap.tools import adapter_of
-from langgoap.tools.results import named_in, unwrap
+from langgoap.tools.results import unwrap
 from langgoap_tools.middleware.book import Book
 from langgoap_tools.middleware.rules import Rules
 from langgoap_tools.middleware.watch import Watch

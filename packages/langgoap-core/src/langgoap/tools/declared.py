@@ -1,0 +1,93 @@
+"""The arguments that a function's signature or a tool's schema declares."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from inspect import Parameter
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, InjectedToolArg, Tool
+from langgraph.prebuilt import ToolRuntime
+from pydantic import AliasChoices
+from pydantic.fields import FieldInfo
+
+from langgoap.compat.tools import parameters_of, supplied_to
+from langgoap.tools.hints import MARKS
+
+STARS = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+
+
+class Argument(NamedTuple):
+    name: str
+    kind: Any
+    required: bool
+    notes: tuple[Any, ...] = ()  # what `Annotated` adds: constraints, and marks of injection
+    description: str | None = None
+    alias: str | None = None
+
+    @property
+    def hint(self) -> Any:
+        return Annotated[(self.kind, *self.notes)] if self.notes else self.kind
+
+    @property
+    def injection(self) -> type | None:
+        """The class that says what is injected into it, if anything is."""
+        kinds = (self.kind, *get_args(self.kind), *self.notes)
+        marks = [get_origin(it) or (it if isinstance(it, type) else type(it)) for it in kinds]
+        bases = {base for mark in marks for base in getattr(mark, "__mro__", ())}
+        how = next((it for it in MARKS if it in bases), None)
+        # MCP tools ask for the runtime by this name alone.
+        return ToolRuntime if (how, self.name) == (InjectedToolArg, "runtime") else how
+
+
+def in_signature(function: Callable[..., Any], hints: Mapping[str, Any]) -> Iterator[Argument]:
+    """A function's named parameters, without those that LangChain or a partial fills."""
+    filled = {*supplied_to(function), *(function.keywords if isinstance(function, partial) else ())}
+    for name, it in parameters_of(function).items():
+        if it.kind in STARS or name in filled:
+            continue
+        kind, notes = split(hints[name])
+        required, described = it.default is it.empty, notes
+        if isinstance(field := it.default, FieldInfo):
+            required, described = field.is_required(), (field, *notes)
+            notes = (*notes, *field.metadata)
+        texts = (getattr(note, "description", note) for note in described)
+        description = next((text for text in texts if isinstance(text, str)), None)
+        yield Argument(name, kind, required, notes, description)
+
+
+def in_schema(tool: BaseTool, function: Callable[..., Any]) -> Iterator[Argument]:
+    """The arguments in a tool's schema, of whichever kind that is."""
+    if isinstance(schema := tool.args_schema, dict):
+        properties, required = schema.get("properties", {}), schema.get("required", ())
+        for name in dict.fromkeys([*properties, *required]):
+            kind = properties.get(name)  # a schema may also be `true`
+            yield Argument(name, kind if isinstance(kind, Mapping) else {}, name in required)
+        return
+    if schema is None and isinstance(tool, Tool):
+        yield Argument("tool_input", str, True)
+        return
+    model: Any = tool.get_input_schema()
+    if not hasattr(model, "model_fields"):  # Pydantic 1
+        for name, old in model.__fields__.items():
+            kind, notes = split(old.annotation)
+            yield Argument(name, kind, old.required, notes, old.field_info.description, old.alias)
+        return
+    model.model_rebuild(raise_errors=False)
+    stars = {name for name, it in parameters_of(function).items() if it.kind in STARS}
+    by_alias = model.model_config.get("validate_by_alias", True)
+    for name, it in model.model_fields.items():
+        is_config = it.annotation in (RunnableConfig, RunnableConfig | None)
+        if not is_config and (it.is_required() or name not in stars):
+            given = it.validation_alias if by_alias else None
+            choices = given.choices if isinstance(given, AliasChoices) else [given]
+            alias = next((choice for choice in choices if isinstance(choice, str)), None)
+            notes = tuple(it.metadata)
+            yield Argument(name, it.annotation, it.is_required(), notes, it.description, alias)
+
+
+def split(hint: Any) -> tuple[Any, tuple[Any, ...]]:
+    """A hint's type, and what `Annotated` adds to it."""
+    if get_origin(hint) is Annotated:
+        return get_args(hint)[0], get_args(hint)[1:]
+    return hint, ()
