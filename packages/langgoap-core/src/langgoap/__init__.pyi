@@ -1,5 +1,8 @@
 # The public names. `__init__.py` reads this list, and imports each name on first use.
 from langgoap.deploy import scaffold_deployment as scaffold_deployment
+from langgoap.grounding import explain as explain
+from langgoap.grounding import pareto_plans as pareto_plans
+from langgoap.grounding import plan as plan
 from langgoap.journal import Budget as Budget
 from langgoap.journal import Journal as Journal
 from langgoap.model.action import ActionSpec as ActionSpec
@@ -33,9 +36,6 @@ from langgoap.model.score import SimpleScore as SimpleScore
 from langgoap.model.step import Step as Step
 from langgoap.model.subgoal import Subgoal as Subgoal
 from langgoap.planning import Explanation as Explanation
-from langgoap.planning import explain as explain
-from langgoap.planning import pareto_plans as pareto_plans
-from langgoap.planning import plan as plan
 from langgoap.render import render_ascii as render_ascii
 from langgoap.render import render_ascii_gantt as render_ascii_gantt
 from langgoap.render import render_dot as render_dot

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import langgoap
 from langgoap.cli.references import load, load_data
+from langgoap.grounding import explain
 from langgoap.model import checks
 from langgoap.model.catalog import Catalog
 from langgoap.model.errors import DefinitionError
 from langgoap.model.goal import Goal, GoalSpec, MultiGoal, with_constraints
 from langgoap.model.plan import Plan
 from langgoap.model.values import State
-from langgoap.planning import Explanation, explain
+from langgoap.planning import Explanation
 from langgoap.strategies.base import Query
 from langgoap.strategies.vetting import PlanRefused, vetted_plan, why_none
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from inspect import iscoroutinefunction
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from langgoap.model import checks, expression
 from langgoap.model.errors import DefinitionError, did_you_mean
@@ -57,7 +57,7 @@ class ActionSpec:
         can_rerun: If false, the action is not planned again once it has succeeded.
         read_only: It changes nothing outside, so it may overlap with others.
         require_human_approval: `True` to ask yes or no, or a Pydantic class to ask with a form.
-        human_input_key: Where the form's answer is stored.
+        human_input_key: Where the form's answer is stored; by default, under the action's name.
         resources: Consumed by each attempt, such as `{"cost_usd": 0.02}`.
         duration: How long a call takes, for scheduling.
         uses: Capacity held while it runs, such as `{"gpu": 1}`.
@@ -205,6 +205,8 @@ class ActionSpec:
             raise DefinitionError(
                 f"{who} require_human_approval must be a bool or a Pydantic class, not {gate!r}."
             )
+        if self.human_input_key is None and not isinstance(gate, bool):
+            checks.settle(self, human_input_key=self.name)
         if self.human_input_key is not None:
             checks.text(f"{who} human_input_key", self.human_input_key)
             if isinstance(gate, bool):
@@ -235,6 +237,13 @@ class ActionSpec:
         """All its arguments, required or not, by name."""
         return {**self.inputs, **self.optional_inputs} if self.optional_inputs else self.inputs
 
+    def but(self, **changes: Any) -> Self:
+        """A copy with other fields, which are not checked. Grounding makes thousands."""
+        twin = object.__new__(type(self))
+        for name, get, put in _SLOTS:
+            put(twin, changes[name] if name in changes else get(self))
+        return twin
+
     def keys_for(self, argument: str) -> Sequence[str]:
         """The keys that an argument is read from: its own name, unless it is bound."""
         return Expression.of(self.bind[argument]).keys if argument in self.bind else (argument,)
@@ -260,6 +269,13 @@ class ActionSpec:
         if not callable(self.cost):
             return self.cost
         return checks.amount(f"Action {self.name!r}: cost", self.cost(state))
+
+
+_SLOTS = [
+    (name, slot.__get__, slot.__set__)
+    for name in ActionSpec.__dataclass_fields__
+    if (slot := vars(ActionSpec).get(name)) and hasattr(slot, "__set__")
+]
 
 
 class ToolUpdates(dict[str, Any]):

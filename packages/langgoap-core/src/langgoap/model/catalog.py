@@ -160,13 +160,21 @@ class Catalog(Sequence[ActionSpec]):
         return found
 
     def dependencies_of(self, action: ActionSpec) -> list[str]:
-        """The inputs that another action writes. The rest are looked up at the call."""
+        """The inputs that another action gives. The rest are looked up at the call."""
         return [
             key
             for key in action.inputs
             if key != action.human_input_key
-            and any(other.name != action.name for other in self.producers.get(key, ()))
+            and (
+                any(other.name != action.name for other in self.producers.get(key, ()))
+                or any(other.name != action.name for other in self.setters.get(key, ()))
+            )
         ]
+
+    def named(self, name: str) -> ActionSpec:
+        if name not in self.by_name:
+            raise DefinitionError(f"No action is named {name!r}.{did_you_mean(name, self.by_name)}")
+        return self.by_name[name]
 
     def check_goal(self, goal: object) -> Goal:
         """`goal`, parsed if it is a JSON dict, once its keys are known to fit these actions."""

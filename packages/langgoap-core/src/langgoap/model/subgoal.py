@@ -1,6 +1,6 @@
 """Subgoals: goals with inputs of their own, inside one run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -25,10 +25,11 @@ class Subgoal:
         outputs: Data that must exist for it.
         call: The name of one action to call, in place of `conditions` and `outputs`.
         inputs: Its own values, which hide the run's keys of the same names.
-        bind: More of its own values, each as an expression over the run's keys.
+        bind: More of its own values, each as an expression. It sees `inputs` and the item.
         for_each: One name, with a list or an expression that gives one. There is a subgoal for
             each item, and the value is the list of their values.
         when: An expression. If it is false, the subgoal is skipped, and its value is `None`.
+            It is asked for each item if it reads the item.
         optional: If it, or one item of it, can't be reached, its value is `None` and the run goes
             on.
         max_items: The longest list that `for_each` takes.
@@ -99,16 +100,27 @@ class Subgoal:
         """The names that it has values of its own for."""
         return [*self.inputs, *self.bind, *self.for_each]
 
+    def _reads(self, sources: Iterable[Any], hidden: Collection[str]) -> list[str]:
+        expressions = [Expression.of(it) for it in sources if isinstance(it, str) or callable(it)]
+        return [key for it in expressions for key in it.keys if key not in hidden]
+
+    @property
+    def tests_each_item(self) -> bool:
+        """Whether `when` reads the item, or a bound value, which may come from the item."""
+        read = self._reads([self.when], self.inputs)
+        return bool(self.for_each) and any(it in self.for_each or it in self.bind for it in read)
+
     @property
     def deciding_keys(self) -> list[str]:
         """The run's keys that say whether it is needed, and for which items."""
-        sources: list[Any] = [
-            it for it in (*self.for_each.values(), self.when) if not isinstance(it, tuple)
-        ]
-        return [key for it in sources if it is not None for key in Expression.of(it).keys]
+        given = [*self.inputs, *self.for_each]
+        tested = self._reads([self.when], given)
+        bound = self._reads([self.bind[it] for it in tested if it in self.bind], given)
+        direct = [it for it in tested if it not in self.bind]
+        return [*self._reads(self.for_each.values(), self.inputs), *direct, *bound]
 
     @property
     def keys_read(self) -> list[str]:
         """The run's keys that its expressions read."""
-        bound = (key for it in self.bind.values() for key in Expression.of(it).keys)
+        bound = self._reads(self.bind.values(), [*self.inputs, *self.for_each])
         return list(dict.fromkeys([*self.deciding_keys, *bound]))

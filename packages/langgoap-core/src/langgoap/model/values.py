@@ -41,11 +41,12 @@ def is_hashable(value: object) -> bool:
 
 def holds(state: State, key: str, value: object) -> bool:
     """Whether one condition holds. A missing key satisfies nothing, not even `False`."""
-    if key not in state:
-        return False
-    found = state[key]
+    return key in state and is_fact_value(state[key], value)
+
+
+def is_fact_value(found: object, wanted: object) -> bool:
     # Facts are hashable. Testing that first keeps an array's `==` out of it.
-    return found is value or (is_hashable(found) and bool(found == value))
+    return found is wanted or (is_hashable(found) and bool(found == wanted))
 
 
 def unmet(state: State, conditions: State) -> list[str]:

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, Protocol, runtime_checkable
 
+from langgoap.grounding.api import plans_by
 from langgoap.model import checks
 from langgoap.model.action import ActionSpec
-from langgoap.model.catalog import Catalog
+from langgoap.model.catalog import Catalog, Entry
 from langgoap.model.goal import Goal
 from langgoap.model.plan import Plan
 from langgoap.model.values import State
@@ -54,6 +56,14 @@ class Query(NamedTuple):
         goal = catalog.check_goal(goal)
         return cls(catalog.start_state(start, goal), goal, catalog)
 
+    def for_task(self) -> "Query":
+        """This query, with the steps of its prior plan as the actions of a ground catalog."""
+        prior, known = self.prior_plan, self.catalog.by_name
+        if prior is None or not any(it.subgoal for it in prior.steps):
+            return self
+        actions = [known.get(it.name, it.action) for it in prior.steps]
+        return self._replace(prior_plan=replace(prior, actions=actions))
+
     def ask(self, strategy: PlanningStrategy) -> Plan | None:
         return strategy.plan(
             self.start,
@@ -72,19 +82,22 @@ class Strategy(ABC):
         self,
         start: State,
         goal: Goal | State,
-        actions: Iterable[ActionSpec],
+        actions: Iterable[Entry],
         *,
         blacklisted_actions: Collection[str] | None = None,
         prior_plan: Plan | None = None,
         current_step: int = 0,
     ) -> Plan | None:
         """A plan, or `None` if there is none. See `PlanningStrategy` for the arguments."""
-        query = Query.checked(start, goal, actions)._replace(
-            barred=checks.names("blacklisted_actions", blacklisted_actions or ()),
-            prior_plan=prior_plan,
-            current_step=checks.count("current_step", current_step),
-        )
-        return self._solve(query)
+        step = checks.count("current_step", current_step)
+
+        def solver(
+            start: State, goal: Goal, catalog: Catalog, barred: Collection[str]
+        ) -> list[Plan]:
+            found = self._solve(Query(start, goal, catalog, barred, prior_plan, step).for_task())
+            return [found] if found else []
+
+        return next(iter(plans_by(solver, start, goal, actions, blacklisted_actions)), None)
 
     @abstractmethod
     def _solve(self, query: Query) -> Plan | None: ...
