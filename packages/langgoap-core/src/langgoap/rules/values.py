@@ -4,7 +4,6 @@ from collections.abc import Container, Sequence
 from operator import is_
 from typing import Any, NamedTuple
 
-from langgoap.model.copies import PrivateState
 from langgoap.model.ground import Derived, GroundAction, is_scoped
 from langgoap.model.values import EMPTY, State, is_fact_value
 
@@ -129,9 +128,12 @@ def evaluate(derived: Derived, given: Sequence[Any]) -> Any:
         if type(value) is Unusable:
             return False if is_condition else value
     state = dict(zip(derived.keys, given, strict=True))
+    if callable(expression.source):  # only a function could change what it reads
+        from langgoap.model.copies import PrivateState  # it loads Pydantic
+
+        state = PrivateState(state)
     try:
-        is_path = isinstance(expression.source, str)  # only a function could change what it reads
-        value = expression.evaluate(state if is_path else PrivateState(state))
+        value = expression.evaluate(state)
         return bool(value) if is_condition else value
     except Exception as error:  # noqa: BLE001 - the edge of user code
         return False if is_condition else Unusable(f"{expression} raised {error!r}")
