@@ -1,18 +1,20 @@
 """The types of actions' inputs: Python types, or the JSON schemas of MCP tools."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from jsonschema import Draft202012Validator
+import jsonschema
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
-from pydantic_core import from_json
+from pydantic_core import SchemaError, SchemaValidator, core_schema, from_json
 from referencing import Registry
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.display import as_text
 from langgoap.model.values import EMPTY, State, is_hashable
+from langgoap.tools.schemas import normalized
 
 
 class InputType:
@@ -20,17 +22,21 @@ class InputType:
 
     Attributes:
         schema: Its JSON schema; `None` if JSON can't give such a value, as with an open client.
+        definitions: What the references in `schema` name.
     """
 
     def __init__(self, action: ActionSpec, key: str) -> None:
         kind = action.inputs[key] if key in action.inputs else action.optional_inputs[key]
-        self._arguments = arguments_schema(action)
         self._adapter: TypeAdapter[Any] | None = None
         self.schema: State | None = kind
         if not isinstance(kind, Mapping):
             self._adapter, self.schema = (_adapt if is_hashable(kind) else _adapt.__wrapped__)(kind)
-        if self.schema is not None:  # a tool's own schema adds descriptions and bounds
-            self.schema = self._arguments.get("properties", EMPTY).get(key, self.schema)
+        whole = arguments_schema(action)
+        if self.schema is not None and key in whole.get("properties", EMPTY):
+            self.schema = whole["properties"][key] or {}  # it adds descriptions and bounds
+        elif self.schema is not None:
+            whole = self.schema = self.schema if self._adapter else normalized(self.schema)
+        self.definitions: State = whole.get("$defs", EMPTY)
 
     def read(self, value: object) -> Any:
         """`value` as this type.
@@ -40,9 +46,7 @@ class InputType:
         """
         for reading in _readings(value):
             if self._adapter is None:
-                # The empty registry keeps a `$ref` from being fetched over the network.
-                whole = Draft202012Validator(self._arguments, registry=Registry())
-                if whole.evolve(schema=self.schema).is_valid(reading):
+                if _fits(reading, {**(self.schema or EMPTY), "$defs": self.definitions}):
                     return reading
                 continue
             with suppress(ValidationError):
@@ -57,6 +61,28 @@ def arguments_schema(action: ActionSpec) -> State:
     """The JSON schema of a tool's arguments; empty for an action that is no tool."""
     schema: State = action.metadata.get("args_schema", EMPTY)
     return schema
+
+
+def _fits(value: Any, schema: State) -> bool:
+    # The empty registry keeps a `$ref` from being fetched over the network.
+    with suppress(re.error):  # in `patternProperties`; the tool's server has the last word
+        return bool(_Validator(schema, registry=Registry()).is_valid(value))
+    return True
+
+
+def _pattern(_: object, pattern: str, value: object, __: object) -> Iterator[Exception]:
+    """Python's `re` lacks a part of JSON Schema's syntax, such as `\\p{L}`, which Rust's has."""
+    for engine in ("rust-regex", "python-re") if isinstance(value, str) else ():
+        with suppress(SchemaError, re.error):
+            text = core_schema.str_schema(pattern=pattern, regex_engine=engine)
+            if not SchemaValidator(text).isinstance_python(value):
+                yield jsonschema.ValidationError(f"it must match {pattern}")
+            return
+
+
+_Validator = jsonschema.validators.extend(  # type: ignore[no-untyped-call]
+    jsonschema.Draft202012Validator, {"pattern": _pattern}
+)
 
 
 def _readings(value: object) -> Iterator[object]:

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from copy import deepcopy
 from functools import lru_cache
 from typing import Annotated, Any
 from uuid import uuid4
@@ -26,9 +25,10 @@ from langgoap.compat.tools import Parsed, has_own_parser, parameters_of, parse_i
 from langgoap.model.errors import DefinitionError, NotPerformed
 from langgoap.model.goal_json import field_errors
 from langgoap.model.values import is_hashable
-from langgoap.tools.declared import STARS, Argument, in_schema, in_signature, split
+from langgoap.tools.declared import STARS, Argument, in_json_schema, in_model, in_signature, split
 from langgoap.tools.hints import hints_of
 from langgoap.tools.injection import inject
+from langgoap.tools.schemas import normalized, with_all_properties
 
 # LangChain leaves a parameter with one of these names out of the schema that it infers.
 _DROPPED = ("callbacks", "run_manager", "self", "cls")
@@ -122,14 +122,17 @@ class ToolArguments(Arguments):
 
     def __init__(self, tool: BaseTool, function: Callable[..., Any]) -> None:
         hints = hints_of(function)
-        declared = {it.name: it for it in in_schema(tool, function)}
+        given = tool.args_schema
+        schema = with_all_properties(normalized(given)) if isinstance(given, dict) else None
+        found = in_model(tool, function) if schema is None else in_json_schema(schema)
+        declared = {it.name: it for it in found}
         # A hand-written schema leaves out what is injected, which only the function shows.
         injected = {it.name: it for it in in_signature(function, hints) if it.injection}
         _check_names(tool.name, function, declared, injected)
         super().__init__(tool.name, (declared | injected).values())
         self._tool, self._declared = tool, declared
-        self.returns, schema = split(hints["return"])[0], tool.args_schema
-        self.schema = deepcopy(schema) if isinstance(schema, dict) else _json_schema(self._plain)
+        self.returns = split(hints["return"])[0]
+        self.schema = _json_schema(self._plain) if schema is None else schema
 
     def _validated(
         self, given: dict[str, Any], injected: dict[str, Any], call_id: str | None

@@ -56,15 +56,16 @@ def in_signature(function: Callable[..., Any], hints: Mapping[str, Any]) -> Iter
         yield Argument(name, kind, required, notes, description)
 
 
-def in_schema(tool: BaseTool, function: Callable[..., Any]) -> Iterator[Argument]:
-    """The arguments in a tool's schema, of whichever kind that is."""
-    if isinstance(schema := tool.args_schema, dict):
-        properties, required = schema.get("properties", {}), schema.get("required", ())
-        for name in dict.fromkeys([*properties, *required]):
-            kind = properties.get(name)  # a schema may also be `true`
-            yield Argument(name, kind if isinstance(kind, Mapping) else {}, name in required)
-        return
-    if schema is None and isinstance(tool, Tool):
+def in_json_schema(schema: Mapping[str, Any]) -> Iterator[Argument]:
+    """The properties of an object's JSON schema. The type of each is its own schema."""
+    properties, required = schema.get("properties", {}), schema.get("required", ())
+    for name in dict.fromkeys([*properties, *required]):
+        yield Argument(name, properties.get(name) or {}, name in required)
+
+
+def in_model(tool: BaseTool, function: Callable[..., Any]) -> Iterator[Argument]:
+    """The fields of a tool's Pydantic schema, be it given or inferred."""
+    if tool.args_schema is None and isinstance(tool, Tool):
         yield Argument("tool_input", str, True)
         return
     model: Any = tool.get_input_schema()

@@ -1,11 +1,14 @@
 """The JSON schema of a served graph's input. An MCP client learns from it what it may ask for."""
 
+import json
+from itertools import count
 from typing import Any
 
 from langgoap.model.constraints import Direction
-from langgoap.model.display import as_text, plain
+from langgoap.model.display import as_json, as_text, plain
 from langgoap.model.values import State
-from langgoap_tools.inputs import arguments_schema
+from langgoap.tools.schemas import DEFINED
+from langgoap_tools.inputs import InputType
 from langgoap_tools.rights import Rights
 from langgoap_tools.service import GoapService
 
@@ -16,12 +19,9 @@ def input_schema(service: GoapService) -> dict[str, Any]:
     definitions: dict[str, Any] = {}
     for key, takers in rights.inputs.items():
         if key not in service.host_data:
-            for name in takers:
-                definitions |= arguments_schema(rights.catalog.by_name[name]).get("$defs", {})
-            kinds = {as_text(it.schema): dict(it.schema or {}) for it in takers.values()}
-            for kind in kinds.values():
-                definitions |= kind.pop("$defs", {})
-            inputs[key] = {"anyOf": [*kinds.values()]} if len(kinds) > 1 else kind
+            found = [_defined_in(definitions, it) for it in takers.values()]
+            kinds = list({as_text(it): it for it in found}.values())
+            inputs[key] = {"anyOf": kinds} if len(kinds) > 1 else kinds[0]
     properties = {"inputs": _object(inputs, description="Data for the steps, by name.")}
     if service.goal is None:
         properties["goal"] = _goal(rights)
@@ -55,6 +55,22 @@ def _goal(rights: Rights) -> dict[str, Any]:
     # Left open for the rarer parts of a JSON goal, which are checked like the rest.
     about = "The end result: conditions, outputs or both, with any limits. The steps are planned."
     return _object(parts, description=about, additionalProperties=True)
+
+
+def _defined_in(definitions: dict[str, Any], kind: InputType) -> dict[str, Any]:
+    """An input's schema, once what it refers to is among `definitions`.
+
+    Two tools may mean different things by one name, so the later one's names get a prefix.
+    """
+    text = as_json([{**(kind.schema or {}), "$defs": None}, kind.definitions])
+    for number in count():
+        prefix = f"{number + 1}." if number else ""
+        schema, own = json.loads(text.replace(f'"$ref": "{DEFINED}', f'"$ref": "{DEFINED}{prefix}'))
+        own = {prefix + name: it for name, it in own.items()}
+        if all(definitions.get(name, it) == it for name, it in own.items()):
+            break
+    definitions |= own
+    return {key: value for key, value in schema.items() if key != "$defs"}
 
 
 def _object(properties: State, **more: Any) -> dict[str, Any]:

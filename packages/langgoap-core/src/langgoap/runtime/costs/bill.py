@@ -74,7 +74,11 @@ class Bill:
         for_an_hour = read["ephemeral_1h_input_tokens"]
         output = self.usage.get("output_tokens", 0)
         images = written["image"]
-        if not images and self.is_complete and any(it.get("type") in ("image", "image_url") for it in self.blocks):
+        if (
+            not images
+            and self.is_complete
+            and any(it.get("type") in ("image", "image_url") for it in self.blocks)
+        ):
             # Gemini's client drops the split by kind, so any words are charged as image too.
             images = output - written["reasoning"]
         return {
@@ -126,7 +130,8 @@ class Bill:
             not in ("open_page", "find_in_page")
             for it in self.blocks
             if it.get("type") == f"{tool}_call"
-            or (it.get("name") == tool and str(it.get("type")).startswith("server_tool"))
+            # In a stream, LangChain may merge the first block into an empty one of text.
+            or (it.get("name") == tool and str(it.get("type")).startswith(("server_tool", "text")))
         )
 
 
