@@ -51,6 +51,11 @@ class Route:
         return Objective(MAKESPAN) in self.ranking.values()
 
     @property
+    def ranks_by_cost(self) -> bool:
+        """Whether no objective and no soft bound has a say in which plan is best."""
+        return not self.ranking and all(bound.hard for bound in self.bounds)
+
+    @property
     def additive(self) -> bool:
         """Whether each objective is a sum to minimise."""
         return all(it.direction != Maximize and it.key != MAKESPAN for it in self.ranking.values())

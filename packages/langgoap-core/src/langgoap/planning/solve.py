@@ -5,6 +5,8 @@ from functools import partial
 from typing import Literal
 
 from langgoap.planning.compile.callables import Unwatched
+from langgoap.planning.compile.macros import Macros
+from langgoap.planning.compile.parts import Split, split
 from langgoap.planning.compile.problem import Problem
 from langgoap.planning.compile.state_space import StateSpace
 from langgoap.planning.compile.task import Task
@@ -78,8 +80,11 @@ class _Solver:
         route = self.route
         if task.dynamic or route.rewards_delay or (route.timed and len(route.parts) > 1):
             return False
-        if not task.monotone and (
-            route.rewards_padding or not (route.bounds or route.timed or self.engine)
+        if not task.monotone and route.rewards_padding:
+            return False
+        parts = None if route.timed or route.rewards_padding else split(task)
+        if not (
+            task.monotone or route.bounds or route.timed or self.engine or (parts and parts.parts)
         ):
             return False
         if not self.engine and (patience := self._patience(task)):
@@ -90,12 +95,18 @@ class _Solver:
             return False
         from langgoap.planning.cpsat.selection import Selection
 
-        if task.monotone and len(task.pre) > _LARGE:
+        if task.monotone and not (parts and parts.parts) and len(task.pre) > _LARGE:
             self.relaxed.improve(Relaxation(task, self.effort), root)
-        if task.monotone or (route.timed and not Slots(task).repeats):
-            return Selection(task, self.findings, root).run()
-        with self.effort.at_most((4_000 if route.timed else 1_000) * MILLISECOND):
-            return Selection(task, self.findings, root).run()
+
+        def select(parts: Split | None) -> bool:
+            return Selection(Macros(task, self.effort, parts), self.findings, root).run()
+
+        if task.monotone:  # Only the whole task's model rules out that parts wait for each other.
+            return select(parts) or (parts is not None and select(None))
+        if route.timed and not Slots(task).repeats:
+            return select(None)
+        with self.effort.at_most(4_000 * MILLISECOND):
+            return select(parts)
         return False
 
     def _patience(self, task: Task) -> int:

@@ -14,6 +14,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from copy import copy
+from functools import cached_property
 from typing import Any
 
 from langgoap.model.action import ActionSpec
@@ -82,7 +83,7 @@ class Task:
             self._compile_undoing(actions)
         self.costs = IntegerCosts(route, actions, costs, weights, dynamic=bool(self.dynamic))
         self.price = self.costs.of_op
-        self.achievers, self.consumers = self._by_atom(self.add), self._by_atom(self.pre)
+        self.achievers, self.consumers = self.by_atom(self.add), self.by_atom(self.pre)
 
     def _evaluate(self, actions: Sequence[ActionSpec]) -> tuple[list[float | None], list[State]]:
         """Each cost and effect. A callable that reads nothing changeable is called just once."""
@@ -191,7 +192,8 @@ class Task:
                     self.pre[op].append(atom)
                     self.sets[op][atom], self.unused[op] = OTHER, atom
 
-    def _by_atom(self, lists: Sequence[Sequence[int]]) -> list[list[int]]:
+    def by_atom(self, lists: Iterable[Iterable[int]]) -> list[list[int]]:
+        """For each atom, the positions of the lists that hold it."""
         found: list[list[int]] = [[] for _ in self.variable]
         for op, atoms in enumerate(lists):
             for atom in atoms:
@@ -214,6 +216,15 @@ class Task:
         undone = self._undone()
         ops = {op for op, sets in enumerate(self.sets) if undone.isdisjoint(sets)}
         return {op for op in ops if not self.is_entangled(op)} if self.dynamic else ops
+
+    @cached_property
+    def lasting(self) -> set[int]:
+        """The atoms that no op makes false."""
+        only: dict[int, int] = {}
+        for sets in () if self.monotone else self.sets:
+            for var, atom in sets.items():
+                only[var] = atom if only.get(var, atom) == atom else OTHER
+        return {atom for atom, var in enumerate(self.variable) if only.get(var, atom) == atom}
 
     def _undone(self) -> set[int]:
         shared = {var for atom, var in enumerate(self.variable) if atom != var}

@@ -1,8 +1,9 @@
-"""Choose a set of ops with CP-SAT (after Imai and Fukunaga 2015). Importing this loads OR-Tools.
+"""Choose how often to take each op with CP-SAT, and then put them in order.
 
-The model leaves out that effects can be undone, so the order of the ops does not matter, and each
-sum is linear. For a monotone task that is exact. For any other it is a relaxation: if it has no
-solution, there is no plan; and if its best solution is a plan, that is the best plan.
+This is operator counting (Pommerening and others 2014), with the supports of Imai and Fukunaga
+2015. It leaves out the order of the ops, so each sum is linear. For a monotone task that is exact.
+For any other it is a relaxation: if it has no solution, there is no plan; and if its best solution
+can be put in order, that is the best plan.
 """
 
 import math
@@ -11,9 +12,12 @@ from datetime import timedelta
 
 from ortools.sat.python import cp_model
 
+from langgoap.planning.compile.integer_costs import STEPS
+from langgoap.planning.compile.macros import Macro, Macros
 from langgoap.planning.compile.task import Task
 from langgoap.planning.cpsat import sums
 from langgoap.planning.cpsat.makespan import Timing, scout
+from langgoap.planning.cpsat.sequencing import in_order
 from langgoap.planning.effort import MILLISECOND, Exhausted
 from langgoap.planning.findings import Findings
 from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
@@ -30,18 +34,25 @@ _SETTINGS = {
 
 
 class Selection:
-    """The model of one task. `chosen[op]` is true if the plan holds that op."""
+    """The model of one task. A plan takes macro `i` `counts[i]` times, and `chosen[i]` if at all.
 
-    def __init__(self, task: Task, findings: Findings, root: Estimate) -> None:
-        self.task, self.findings, self.effort = task, findings, findings.effort
+    Where times or padding matter, the macros must be the task's own ops, each taken at most once.
+    """
+
+    def __init__(self, macros: Macros, findings: Findings, root: Estimate) -> None:
+        self.macros, self.task = macros, (task := macros.task)
+        self.findings, self.effort = findings, findings.effort
         self.relaxation = Relaxation(task, self.effort)
         self.model = model = cp_model.CpModel()
-        self.chosen = [model.new_bool_var("") for _ in task.pre]
-        self._cyclic = _on_cycles(task)
+        self.chosen = [model.new_bool_var("") for _ in macros.all]
+        self.counts = list(map(self._count, self.chosen, macros.most))
+        self._cyclic = _on_cycles(task, macros.all[: len(macros.single)])
         self._require_support()
+        self._require_balance()
         for _, landmark in root.landmarks:
-            self.effort.spend(5 + len(landmark))
-            model.add_bool_or([self.chosen[op] for op in sorted(landmark)])
+            if macros.single.keys() >= landmark:
+                self.effort.spend(5 + len(landmark))
+                model.add_bool_or([self.chosen[macros.single[op]] for op in sorted(landmark)])
         if task.route.rewards_padding:
             self._require_need()
         self.timing = Timing(task, findings, model, self.chosen) if task.route.timed else None
@@ -51,22 +62,37 @@ class Selection:
             self._column(column) if sign > 0 else sums.negated(self._column(column))
             for column, sign in task.costs.ranking
         ]
+        self._latest: cp_model.CpSolver | None = None
+        self._plan: Sequence[int] | None = None
+
+    def _count(self, chosen: cp_model.IntVar, most: int) -> cp_model.IntVar:
+        if most == 1:
+            return chosen
+        count = self.model.new_int_var(0, most, "")
+        self.model.add(count >= chosen)
+        self.model.add(count == 0).only_enforce_if(~chosen)
+        return count
 
     def _require_support(self) -> None:
-        """Each need of the goal or of a chosen op has a chosen achiever, and none is circular."""
-        task, model, chosen = self.task, self.model, self.chosen
+        """Each need of the goal or of a chosen macro has a chosen achiever.
+
+        No op's support is circular. A part's may seem so, since its ops can alternate with others.
+        """
+        task, macros, model, chosen = self.task, self.macros.all, self.model, self.chosen
         rung = {atom: model.new_int_var(0, len(self._cyclic), "") for atom in sorted(self._cyclic)}
-        start, goal = set(task.start), set(task.goal)
-        for atom, consumers in enumerate(task.consumers):
-            self.effort.spend(20 + 5 * (len(consumers) + len(task.achievers[atom])))
-            if atom in start:
+        start, goal = set(task.start), set(self.macros.goal)
+        achievers = task.by_atom(it.gives for it in macros)
+        for atom, consumers in enumerate(task.by_atom(it.needs for it in macros)):
+            if atom in start or not (consumers or atom in goal):
                 continue
+            self.effort.spend(20 + 5 * (len(consumers) + len(achievers[atom])))
             supports = []
-            for op in task.achievers[atom]:
-                below = [rung[it] for it in task.pre[op] if it in rung] if atom in rung else []
-                supports.append(model.new_bool_var("") if below else chosen[op])
+            for i in achievers[atom]:
+                ordered = atom in rung and i < len(self.macros.single)
+                below = [rung[it] for it in macros[i].needs if it in rung] if ordered else []
+                supports.append(model.new_bool_var("") if below else chosen[i])
                 if below:
-                    model.add_implication(supports[-1], chosen[op])
+                    model.add_implication(supports[-1], chosen[i])
                 for lower in below:
                     model.add(lower < rung[atom]).only_enforce_if(supports[-1])
             if atom in goal:
@@ -74,7 +100,17 @@ class Selection:
             else:
                 held = model.new_bool_var("")
                 model.add_bool_or([~held, *supports])
-                model.add_bool_and([~chosen[op] for op in consumers]).only_enforce_if(~held)
+                model.add_bool_and([~chosen[i] for i in consumers]).only_enforce_if(~held)
+
+    def _require_balance(self) -> None:
+        """Each part takes one path, and no atom is used up more often than it is there."""
+        counts, total = self.counts, cp_model.LinearExpr.weighted_sum
+        for parts, paths, _ in self.macros.groups:
+            self.effort.spend(10 + 5 * len(paths))
+            self.model.add(total([counts[i] for i in paths], [1] * len(paths)) == len(parts))
+        for terms, least in self.macros.balances():
+            self.effort.spend(10 + len(terms))
+            self.model.add(total([counts[i] for i, _ in terms], [it for _, it in terms]) >= least)
 
     def _require_need(self) -> None:
         """Each chosen op is alone in giving something needed. On cycles, `_solve` sees to that."""
@@ -93,7 +129,19 @@ class Selection:
         if self.timing and column in costs.makespans:
             tick = self.timing.tick // timedelta.resolution * costs.unit // 10**6
             return [(tick, self.timing.makespan, max(self.timing.makespan.proto.domain))]
-        return [(it, self.chosen[op], 1) for op, it in enumerate(costs.columns[column]) if it]
+        return self._terms([row[column] for row in self.macros.rows])
+
+    def _terms(self, amounts: Sequence[int]) -> list[sums.Term]:
+        return [it for it in zip(amounts, self.counts, self.macros.most, strict=True) if it[0]]
+
+    def _free_steps(self) -> list[sums.Term]:
+        """The steps that cost nothing, less those that a part takes on any path."""
+        steps = [row[-1] % STEPS for row in self.macros.rows]
+        for _, paths, _ in self.macros.groups:
+            fewest = min([steps[i] for i in paths], default=0)
+            for i in paths:
+                steps[i] -= fewest
+        return self._terms(steps)
 
     def _apply_bounds(self) -> list[sums.Term]:
         """Add the hard bounds, and return what the soft ones cost."""
@@ -111,38 +159,60 @@ class Selection:
         return penalty
 
     def run(self) -> bool:
-        """Offer the best plan, or the whole front. False if the task undid what was chosen."""
-        while solver := self._best():
-            if not self.timing and not self.task.is_plan(self._read(solver)):
-                return False
-            if not self.findings.front:
-                break
-            better = [self.model.new_bool_var("") for _ in self._objectives]
-            self.model.add_bool_or(better)
-            for flag, terms in zip(better, self._objectives, strict=True):
-                value = sum(factor * solver.value(variable) for factor, variable, _ in terms)
-                sums.at_most(self.model, terms, value - 1).only_enforce_if(flag)
+        """Offer the best plan, or the whole front. False if what was chosen has no order."""
+        try:
+            while solver := self._best():
+                if self._offer() is None:
+                    return False
+                if not self.findings.front:
+                    break
+                better = [self.model.new_bool_var("") for _ in self._objectives]
+                self.model.add_bool_or(better)
+                for flag, terms in zip(better, self._objectives, strict=True):
+                    value = sum(factor * solver.value(variable) for factor, variable, _ in terms)
+                    sums.at_most(self.model, terms, value - 1).only_enforce_if(flag)
+        except Exhausted:
+            self._offer()
+            raise
         return not self.timing or self.timing.exact
+
+    def _offer(self) -> Sequence[int] | None:
+        """The plan in the latest solution, which `findings` now has; `None` if it has no order."""
+        solver, self._latest = self._latest, None
+        if solver:
+            with self.effort.overdraft():
+                self._plan = self._read(solver)
+                if self._plan is not None:
+                    self.findings.offer(self.task, self._plan, draft=bool(self.timing))
+        return self._plan
 
     def _best(self) -> cp_model.CpSolver | None:
         """Settle each level of the ranking in turn."""
         model, solver = self.model.clone(), None
-        # Times may keep a step that nothing needs, if it is free, so those are counted last.
-        free = [(1, self.chosen[op], 1) for op, it in enumerate(self.task.price) if it == 1]
-        for terms in [*self._objectives, self._penalty, *([free] if self.timing and free else [])]:
-            for level in sums.levels(model, terms):
+        # A step that nothing needs may be chosen if it is free. Unless the relaxation can take
+        # such steps out afterwards, they are counted last.
+        free = self._free_steps() if self.timing or not self.task.monotone else []
+        for terms in [*self._objectives, self._penalty, *([free] if free else [])]:
+            levels, unit = sums.levels(model, terms)
+            is_cost = terms is self._penalty and len(levels) == 1 and self.task.route.ranks_by_cost
+            for level in levels:
+                if solver:
+                    _start_from(model, solver)
                 model.minimize(level)
-                if (solver := self._solve(model, level)) is None:
+                if (solver := self._solve(model, level, unit * is_cost)) is None:
                     return None
                 model.add(level <= solver.value(level))
-                _start_from(model, solver)
         return solver
 
     def _solve(
-        self, model: cp_model.CpModel, level: cp_model.LinearExpr
+        self, model: cp_model.CpModel, level: cp_model.LinearExpr, cost_unit: int
     ) -> cp_model.CpSolver | None:
-        """The optimum of `model` among the sets with no padding. Each one found is offered."""
+        """The optimum of `model` among the sets with no padding.
+
+        If the level is the plan's cost, `cost_unit` is what each one of it costs; otherwise 0.
+        """
         scouting = self.timing is not None and self.timing.has_choices
+        padding = self.task.route.rewards_padding
         while True:
             solver = self._solver()
             if scouting:
@@ -152,9 +222,11 @@ class Selection:
             if status == cp_model.INFEASIBLE:
                 return None
             if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-                with self.effort.overdraft():
-                    ops = self._read(solver)
-                    self.findings.offer(self.task, ops, draft=bool(self.timing))
+                self._latest = solver
+                if not self.timing:
+                    least = math.floor(solver.best_objective_bound) * cost_unit
+                    self.findings.raise_bound(self.task, least * STEPS)
+            ops = self._offer() if padding or self.timing else None
             if status != cp_model.OPTIMAL:
                 if not scouting:
                     raise Exhausted
@@ -163,8 +235,7 @@ class Selection:
                     _start_from(model, solver)
                 scouting = False
                 continue
-            kept = set(ops)
-            if not self.task.route.rewards_padding or kept == set(self._ops(solver)):
+            if ops is None or not padding or (kept := set(ops)) == set(self._ops(solver)):
                 return solver
             others = [~flag for op, flag in enumerate(self.chosen) if op not in kept]
             model.add_bool_and(others).only_enforce_if([self.chosen[op] for op in ops])
@@ -192,10 +263,16 @@ class Selection:
     def _ops(self, solver: cp_model.CpSolver) -> list[int]:
         return [op for op, flag in enumerate(self.chosen) if solver.boolean_value(flag)]
 
-    def _read(self, solver: cp_model.CpSolver) -> Sequence[int]:
-        ops = self._ops(solver)
+    def _read(self, solver: cp_model.CpSolver) -> Sequence[int] | None:
+        """The plan in a solution, if an order is found for it."""
         if not self.timing:
-            return self.relaxation.minimal(ops)
+            runs = self.macros.runs([solver.value(it) for it in self.counts])
+            if not self.task.monotone:
+                return in_order(self.task, runs, self.effort)
+            ops = [op for run in runs for op in run]
+            reached = self.relaxation.reach(ops).keys() >= set(self.task.goal)
+            return self.relaxation.minimal(ops) if reached else None
+        ops = self._ops(solver)
         if self.task.route.rewards_padding and len(core := self.relaxation.minimal(ops)) < len(ops):
             return core
         return self.timing.read(solver)
@@ -207,12 +284,14 @@ def _start_from(model: cp_model.CpModel, solver: cp_model.CpSolver) -> None:
         model.add_hint(model.get_int_var_from_proto_index(index), value)
 
 
-def _on_cycles(task: Task) -> set[int]:
+def _on_cycles(task: Task, ops: Sequence[Macro]) -> set[int]:
     """The atoms that may help to reach themselves: those left when the loose ends are peeled."""
-    left = set(range(len(task.variable))).difference(task.start)
+    needs, gives = [it.needs for it in ops], [it.gives for it in ops]
+    achievers, consumers = task.by_atom(gives), task.by_atom(needs)
+    left = set[int]().union(*gives).difference(task.start)
     for into, out_of, before, after in (
-        (task.achievers, task.consumers, task.pre, task.add),
-        (task.consumers, task.achievers, task.add, task.pre),
+        (achievers, consumers, needs, gives),
+        (consumers, achievers, gives, needs),
     ):
         atoms_before = [sum(atom in left for atom in atoms) for atoms in before]
         ops_before = [sum(atoms_before[op] > 0 for op in ops) for ops in into]

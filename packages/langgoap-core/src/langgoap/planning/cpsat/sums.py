@@ -39,9 +39,10 @@ def _reduced(terms: Sequence[Term]) -> tuple[list[Term], int]:
     return [(factor // step, variable, most) for factor, variable, most in terms], step
 
 
-def levels(model: cp_model.CpModel, terms: Sequence[Term]) -> list[cp_model.LinearExpr]:
-    """Expressions that, minimised in order, minimise the sum."""
-    return _split(model, _reduced(terms)[0], 0)
+def levels(model: cp_model.CpModel, terms: Sequence[Term]) -> tuple[list[cp_model.LinearExpr], int]:
+    """Expressions that, minimised in order, minimise the sum; and what the last one counts in."""
+    terms, step = _reduced(terms)
+    return _split(model, terms, 0), step
 
 
 def at_most(model: cp_model.CpModel, terms: Sequence[Term], limit: int) -> cp_model.Constraint:
