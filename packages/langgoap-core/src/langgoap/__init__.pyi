@@ -42,6 +42,7 @@ from langgoap.render import render_dot as render_dot
 from langgoap.render import render_mermaid as render_mermaid
 from langgoap.render import render_mermaid_gantt as render_mermaid_gantt
 from langgoap.render import visualize as visualize
+from langgoap.rules.calls import current_call as current_call
 from langgoap.rules.policies import AllOfPolicy as AllOfPolicy
 from langgoap.rules.policies import FirstOfPolicy as FirstOfPolicy
 from langgoap.rules.policies import MaxActionsPolicy as MaxActionsPolicy
