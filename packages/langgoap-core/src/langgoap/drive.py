@@ -11,17 +11,20 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Collection, Generator
 from concurrent import futures
-from contextvars import copy_context
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache, partial
-from inspect import iscoroutinefunction
-from queue import SimpleQueue
+from inspect import isawaitable, iscoroutinefunction
+from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 T = TypeVar("T")
-_Inbox: TypeAlias = SimpleQueue[Callable[[], None]]
-_MOST_IDLE_THREADS = 32
+_Inbox: TypeAlias = SimpleQueue[Callable[[], Callable[[], None]]]  # work, which gives its report
+_Outcome: TypeAlias = tuple[Any, BaseException | None]
+_MOST_IDLE_THREADS = 256  # enough for a busy server's calls; an idle one holds only its stack
+_CLEANUP_SECONDS = 1  # how long Ctrl-C waits for a cancelled coroutine's `finally`
 
 
 class Effect(Protocol):
@@ -78,14 +81,18 @@ class Call:
         return cls.of(getattr(owner, name, None), getattr(owner, f"a{name}", None), *args)
 
     def run(self) -> Any:
-        if self.sync:
-            return self.sync()
-        return asyncio.run_coroutine_threadsafe(self.arun(), _spare_loop(os.getpid())).result()
+        result = self.sync() if self.sync else self.arun()
+        return _await_on_spare_loop(result) if isawaitable(result) else result
 
     async def arun(self) -> Any:
         if self.async_:
             return await self.async_()
-        return await asyncio.wrap_future(_in_thread(self.run))
+        assert self.sync
+        loop = asyncio.get_running_loop()
+        done: asyncio.Future[_Outcome] = loop.create_future()
+        _in_thread(self.sync, done.cancelled, partial(_report_to_loop, loop, done))
+        result = _taken(await done)
+        return await result if isawaitable(result) else result
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +113,9 @@ class Spawn:
     steps: Logic[Any]
 
     def run(self) -> futures.Future[Any]:
-        return _in_thread(partial(run_sync, self.steps))
+        future = _Spawned()
+        _in_thread(partial(future.work, self.steps), lambda: False, future.report)
+        return future
 
     async def arun(self) -> asyncio.Task[Any]:
         return asyncio.create_task(run_async(self.steps))
@@ -126,19 +135,91 @@ class Wait:
         await asyncio.wait(self.spawned, timeout=self.timeout, return_when=futures.FIRST_COMPLETED)
 
 
-def _in_thread(function: Callable[[], T]) -> futures.Future[T]:
-    # Not a ThreadPoolExecutor: it joins its threads at exit, so a hung tool would hang the process.
-    future: futures.Future[T] = futures.Future()
+class _Spawned(futures.Future[Any]):
+    """Logic in a thread. Cancelling it cancels any coroutine that it waits for, as with a task."""
 
-    def work() -> None:
-        if not future.set_running_or_notify_cancel():
-            return
+    is_abandoned = False
+    stop_waiting: Callable[[], object] | None = None
+
+    def work(self, steps: Logic[T]) -> T | None:
+        _SPAWNED.set(self)
+        return run_sync(steps) if self.set_running_or_notify_cancel() else None
+
+    def report(self, outcome: _Outcome) -> None:
+        result, error = outcome
+        if error is not None:
+            self.set_exception(error)
+        elif not self.cancelled():
+            self.set_result(result)
+
+    def cancel(self) -> bool:
+        self.is_abandoned = True
+        if stop := self.stop_waiting:
+            stop()
+        return super().cancel()
+
+
+_SPAWNED: ContextVar[_Spawned | None] = ContextVar("langgoap_spawned", default=None)
+
+
+def _taken(outcome: _Outcome) -> Any:
+    result, error = outcome
+    if error is not None:
+        raise error
+    return result
+
+
+def _await_on_spare_loop(awaitable: Awaitable[Any]) -> Any:
+    ended: SimpleQueue[_Outcome] = SimpleQueue()
+    loop, spawned = _spare_loop(os.getpid()), _SPAWNED.get()
+
+    async def work() -> None:
         try:
-            future.set_result(function())
-        except StopIteration as error:  # an asyncio future can't carry one, and would never end
-            future.set_exception(RuntimeError(repr(error)))
+            ended.put((await awaitable, None))
+        except BaseException as error:  # noqa: BLE001 - a SystemExit would stop the shared loop
+            ended.put((None, error))
+
+    task = asyncio.run_coroutine_threadsafe(work(), loop)
+    # Through the loop's queue, so that `work` has begun by then, and reports it.
+    cancel = partial(loop.call_soon_threadsafe, task.cancel)
+    if spawned:
+        spawned.stop_waiting = cancel
+        if spawned.is_abandoned:
+            cancel()
+    try:
+        outcome = ended.get()
+    except BaseException:  # Ctrl-C
+        cancel()
+        with suppress(Empty):
+            ended.get(timeout=_CLEANUP_SECONDS)
+        raise
+    return _taken(outcome)
+
+
+def _report_to_loop(
+    loop: asyncio.AbstractEventLoop, done: asyncio.Future[_Outcome], outcome: _Outcome
+) -> None:
+    def deliver() -> None:
+        if not done.cancelled():
+            done.set_result(outcome)
+
+    with suppress(RuntimeError):  # the loop has closed, so nobody waits
+        loop.call_soon_threadsafe(deliver)
+
+
+def _in_thread(
+    function: Callable[[], Any],
+    is_cancelled: Callable[[], bool],
+    report: Callable[[_Outcome], None],
+) -> None:
+    # Not a ThreadPoolExecutor: it joins its threads at exit, so a hung tool would hang the process.
+    def work() -> Callable[[], None]:
+        try:
+            return partial(report, (None if is_cancelled() else function(), None))
+        except StopIteration as error:  # it would pass for the end of the logic that waits
+            return partial(report, (None, RuntimeError(repr(error))))
         except BaseException as error:  # noqa: BLE001 - raised again by whoever waits
-            future.set_exception(error)
+            return partial(report, (None, error))
 
     idle = _idle_threads(os.getpid())
     try:
@@ -147,15 +228,16 @@ def _in_thread(function: Callable[[], T]) -> futures.Future[T]:
         inbox = SimpleQueue()
         Thread(target=_serve, args=(inbox, idle), daemon=True).start()
     inbox.put(partial(copy_context().run, work))
-    return future
 
 
 def _serve(inbox: _Inbox, idle: list[_Inbox]) -> None:
-    while True:
-        inbox.get()()
-        if len(idle) >= _MOST_IDLE_THREADS:
-            return
-        idle.append(inbox)
+    stays = True
+    while stays:
+        report = inbox.get()()
+        if stays := len(idle) < _MOST_IDLE_THREADS:
+            idle.append(inbox)  # before the report, so that the caller's next call finds it
+        report()
+        del report  # an idle thread keeps no result alive
 
 
 @cache

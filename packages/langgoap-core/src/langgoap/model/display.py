@@ -1,20 +1,90 @@
 """Values as a person, a model or a remote caller sees them."""
 
 import json
+import re
+from collections import deque
 from collections.abc import Iterator
+from math import isfinite
+from types import MappingProxyType
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from langgoap.model.bounds import MAX_DEPTH, TOO_LARGE
+
+_MOST_REPEATED_ITEMS = 1_000_000  # shared parts can make a small value's text exponentially long
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
 
 def plain(value: object) -> Any:
-    """`value` as JSON data. A secret is masked, and an opaque object shows only its type."""
+    """`value` as JSON data. It never raises, and takes linear time.
+
+    A secret is masked. An opaque object shows only its type, and so does a part that is too
+    deep, too large, or inside itself. A lone surrogate becomes U+FFFD.
+    """
+    try:
+        return _Walk().plain(value, 0)
+    except RecursionError:  # the caller was deep already
+        return _opaque(value)
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.items = self.repeated = 0
+        self.seen: dict[int, tuple[object, Any, int]] = {}  # a value, its data, and its items
+
+    def plain(self, value: Any, depth: int) -> Any:
+        kind = type(value)
+        if kind is str:
+            return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+        if kind is int:
+            return value if abs(value) < TOO_LARGE else _opaque(value)
+        if value is None or kind is bool or (kind is float and isfinite(value)):
+            return value
+        if depth >= MAX_DEPTH:
+            return _opaque(value)
+        if id(value) in self.seen:
+            _, data, items = self.seen[id(value)]
+            if self.repeated + items > _MOST_REPEATED_ITEMS:
+                return _opaque(value)
+            self.repeated, self.items = self.repeated + items, self.items + items
+            return data
+        self.seen[id(value)], before = (value, f"<{kind.__name__}>", 0), self.items
+        depth += 1
+        if isinstance(value, (dict, MappingProxyType)):
+            data = {
+                key if type(key) is str and key.isascii() else self.key(key, depth): (
+                    it if type(it) is str and it.isascii() else self.plain(it, depth)
+                )
+                for key, it in value.items()
+            }
+            self.items += len(data)
+        elif isinstance(value, (list, tuple, set, frozenset, deque)):
+            data = [self.plain(it, depth) for it in value]
+            self.items += len(data)
+        else:
+            data = self.plain(_converted(value), depth - 1)
+        self.seen[id(value)] = value, data, self.items - before
+        return data
+
+    def key(self, key: object, depth: int) -> str:
+        data = self.plain(key, depth)
+        if isinstance(data, list):
+            return ",".join(map(as_text, data))
+        return "None" if data is None else as_text(data)
+
+
+def _converted(value: object) -> Any:
     if isinstance(value, Iterator):  # reading it would use it up
         return _opaque(value)
     try:
-        return to_jsonable_python(value, fallback=_opaque, inf_nan_mode="strings")
+        if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
+            data = value.tolist()
+            return str(data) if type(data) is type(value) else data
+        data = to_jsonable_python(value, fallback=_opaque, inf_nan_mode="strings")
     except Exception:  # noqa: BLE001 - binary, circular, or a user's own serializer
         return _opaque(value)
+    return json.dumps(data) if isinstance(data, float) and not isfinite(data) else data
 
 
 def as_json(value: object) -> str:

@@ -6,7 +6,7 @@ A channel keeps both forms, so a step costs only what it changed.
 
 from bisect import insort
 from collections.abc import Callable, Sequence
-from operator import attrgetter, is_
+from operator import attrgetter
 from typing import Any, Self
 
 from langgraph.channels import BaseChannel
@@ -75,25 +75,30 @@ class Text(Latest):
     """Stored inside a list, because the Postgres saver writes a bare string unencrypted."""
 
     def fold(self, write: Any) -> None:
-        self.value = write[0] if isinstance(write, list) else write
-        self.stored = [self.value]
+        self.stored = write if isinstance(write, list) else [write]
+        self.value = self.load(self.stored[0])
 
 
 class Merged(Latest):
     """A dict. A write adds to it, and a write inside a list replaces it."""
 
     def fold(self, write: Any) -> None:
+        before = {} if self.stored is _UNSET else self.stored
         if isinstance(write, list) or self.value is _UNSET:
             self.stored = self.value = {}
             write = write[0] if isinstance(write, list) else write
-        gone = [key for key, item in write.items() if type(item) is dict and item == DELETED]
-        loaded = {key: self.load(item) for key, item in write.items() if key not in gone}
-        alike = self.stored is self.value and all(map(is_, loaded.values(), write.values()))
-        self.value = self.value | loaded
-        self.stored = self.value if alike else self.stored | write
-        for key in gone:
-            self.value.pop(key, None)
-            self.stored.pop(key, None)
+        value = self.value.copy()
+        has_containers = any(isinstance(item, (dict, list)) for item in write.values())
+        stored = self.stored.copy() if has_containers or self.stored is not self.value else value
+        for key, item in write.items():
+            if type(item) is dict and item == DELETED:
+                value.pop(key, None)
+                stored.pop(key, None)
+                continue
+            # A tool may give the same list again with more in it, and changes are told by identity.
+            is_again = isinstance(item, (dict, list)) and item is before.get(key)
+            stored[key], value[key] = item.copy() if is_again else item, self.load(item)
+        self.stored, self.value = stored, value
 
 
 class History(Latest):

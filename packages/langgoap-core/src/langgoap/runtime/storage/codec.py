@@ -2,189 +2,208 @@
 
 A value that JSON can't hold becomes `{TAG: kind, "of": data}`, and so does each container
 around it. What has no tag at its top therefore needs no unpacking, whatever its size.
-Objects of other classes are left to the user's serializer.
+Parts that lie deep, or are large and shared, go into a table and leave their index behind.
+Objects that neither `kinds` nor `classes` knows are left to the saver's serializer.
 """
 
-import math
-from base64 import b64decode, b64encode
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import fields
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
-from enum import Enum
+from math import isfinite
 from operator import is_
-from types import MappingProxyType
-from typing import Any, NamedTuple
-from uuid import UUID
-from zoneinfo import ZoneInfo
+from typing import Any
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
-from pydantic import BaseModel, SecretStr
 
+from langgoap.model.bounds import MAX_DEPTH
 from langgoap.model.catalog import Catalog
-from langgoap.model.constraints import AllBut, ConstraintSpec, Direction, Objective
 from langgoap.model.errors import GoapError
-from langgoap.model.goal import GoalPolicy, GoalSpec, MultiGoal, SoftGoal
-from langgoap.model.plan import CSPMetadata, PlanMetadata, PlannedSubgoal, ScheduleEntry
-from langgoap.model.result import ActionResult
-from langgoap.model.score import BendableScore, HardSoftScore, SimpleScore
-from langgoap.model.subgoal import Subgoal
-from langgoap.model.values import EMPTY, FrozenDict
+from langgoap.model.values import EMPTY
+from langgoap.runtime.storage import classes
+from langgoap.runtime.storage.kinds import BY_TYPE, NUMPY, is_numpy, is_unicode
+from langgoap.runtime.storage.kinds import Unstorable as Unstorable
 
 TAG = "__goap__"
-
-
-class Unstorable(GoapError):
-    """A value can't be stored and given back as it was. The message names its type."""
+_BY_NAME = {kind.name: kind for kind in (*BY_TYPE.values(), *classes.KINDS, NUMPY)}
+# Some serializer reads a dict with one of these keys as an object of its own.
+_MARKERS = frozenset({TAG, "lc", "__bytes__", "__interrupt__", "__send__", "__delta_snapshot__"})
+_EXACT_IN_JSON = 2**53
+_LEVELS_IN_A_PART = 24  # each takes up to three levels of JSON, and Redis allows 128
+_ITEMS_WORTH_SHARING = 64  # a smaller part is written again wherever it appears
 
 
 def pack(value: Any, serde: SerializerProtocol | None = None) -> Any:
-    """`value` as plain data. One that is plain already is returned as it is.
+    """`value` as plain data, in linear time. One that is plain already is returned as it is.
+
+    Args:
+        value: What to store.
+        serde: The saver's serializer. If given, each object that is left to it is tried on it.
 
     Raises:
-        Unstorable: If `serde`, the saver's serializer, can't store what is left to it.
+        Unstorable: If some part would not come back as it is.
     """
-    kind = type(value)
-    if serde is not None:
-        try:
-            serde.dumps_typed(data := pack(value))
-        except Exception as error:
-            raise Unstorable(f"A {kind.__name__} can't be stored: {error}") from error
-        return data
-    codec = _BY_TYPE.get(kind)
-    if codec is None or codec.is_plain(value):
+    if value is None or value is True or value is False:
         return value
-    return {TAG: codec.name or kind.__name__, "of": codec.dump(value)}
+    packer = _Packer(serde)
+    try:
+        data = packer(value)
+    except RecursionError:
+        raise _too_deep(value) from None
+    if packer.table:
+        data = {TAG: "table", "of": [*packer.table, data]}
+    return data if data is value else _Packed(data, value)
 
 
 def unpack(data: Any) -> Any:
-    """The value that `pack` was given."""
-    return _BY_NAME[data[TAG]].load(data["of"]) if _is_tagged(data) else data
+    """The value that `pack` was given: the very object, until it has been through a saver."""
+    if type(data) is _Packed:
+        return data.value
+    if not _is_tagged(data):
+        return data
+    table: list[Any] = []
+
+    def load(part: Any) -> Any:
+        if not _is_tagged(part):
+            return part
+        if (name := part[TAG]) == "index":
+            return table[part["of"]]
+        if name not in _BY_NAME:
+            raise GoapError(f"A stored {name!r} can only be read by a newer release of LangGOAP.")
+        return _BY_NAME[name].load(part["of"], load)
+
+    for part in data["of"] if data[TAG] == "table" else [data]:
+        table.append(load(part))
+    return table[-1]
 
 
 def escape(value: Any) -> Any:
     """What stands in for `pack` when there is no saver: just enough for `unpack` to be safe."""
-    return pack(value) if _is_tagged(value) else value
+    return _Packed({TAG: "unstored"}, value) if _is_tagged(value) else value
 
 
 def register_classes(catalog: Catalog) -> None:
-    """Let the models and enums that actions declare come back as themselves on every saver.
-
-    No class is ever imported because a checkpoint names it.
-    """
-    kinds: list[Any] = []
+    """Let the classes that actions declare come before any others of the same name."""
+    declared: dict[int, Any] = {}
     for action in catalog:
         effects = EMPTY if callable(action.effects) else action.effects
-        kinds += map(type, (*action.preconditions.values(), *effects.values()))
-        kinds += (action.returns, *action.inputs.values(), *action.optional_inputs.values())
-    for kind in {it for it in kinds if isinstance(it, type)}:
-        if issubclass(kind, BaseModel | Enum) and kind is not Direction:
-            _DECLARED[_path(kind)], _BY_TYPE[kind] = kind, _BY_NAME["declared"]
+        facts = map(type, (*action.preconditions.values(), *effects.values()))
+        inputs = (*action.inputs.values(), *action.optional_inputs.values())
+        for it in (*facts, *inputs, action.returns):
+            declared[id(it)] = it
+    classes.register(declared.values())
 
 
-class _Codec(NamedTuple):
-    dump: Callable[[Any], Any]
-    load: Callable[[Any], Any]
-    is_plain: Callable[[Any], bool] = lambda value: False
-    name: str = ""
+class _Packed(dict[str, Any]):
+    """Tagged data that remembers its value, so that the next step gets what the last returned."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, data: dict[str, Any], value: Any) -> None:
+        super().__init__(data)
+        self.value = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
 def _is_tagged(data: object) -> bool:
-    return type(data) is dict and TAG in data
+    return type(data) in (dict, _Packed) and TAG in data  # type: ignore[operator]
 
 
-def _all_plain(values: Any) -> bool:
-    # The first test spares a long list of strings the walk.
-    return _BY_TYPE.keys().isdisjoint(map(type, values)) or all(map(is_, map(pack, values), values))
+def _too_deep(value: object) -> Unstorable:
+    name = type(value).__name__
+    return Unstorable(f"A {name} that is nested over {MAX_DEPTH} levels deep can't be stored.")
 
 
-def _is_plain_dict(value: dict[Any, Any]) -> bool:
-    # LangChain's serializer reads a dict with an "lc" key as one of its own objects.
-    keys_are_plain = set(map(type, value)) <= {str} and TAG not in value and "lc" not in value
-    return keys_are_plain and _all_plain(value.values())
+class _Packer:
+    """One walk over one value."""
+
+    __slots__ = ("is_optional", "items", "large", "path", "serde", "table")
+
+    def __init__(self, serde: SerializerProtocol | None) -> None:
+        self.serde, self.is_optional, self.items = serde, False, 0
+        self.table: list[Any] = []
+        self.path: set[int] = set()  # the containers that the walk is in
+        self.large: dict[int, tuple[Any, Any]] = {}  # holding the value keeps its id its own
+
+    def __call__(self, value: Any) -> Any:
+        cls = type(value)
+        if (
+            (cls is str and is_unicode(value))
+            or (cls is int and -_EXACT_IN_JSON < value < _EXACT_IN_JSON)
+            or (cls is float and isfinite(value))
+            or cls is bool
+            or value is None
+        ):
+            self.items += 1
+            return value
+        key, path, before = id(value), self.path, self.items
+        if key in self.large:
+            self.large[key] = value, (data := self._in_table(self.large[key][1]))
+            return data
+        if key in path:
+            raise Unstorable(f"A {cls.__name__} that holds itself can't be stored.")
+        if len(path) > MAX_DEPTH:
+            raise _too_deep(value)
+
+        path.add(key)
+        try:
+            if cls is list or (cls is dict and _has_plain_keys(value)):
+                items = value if cls is list else value.values()
+                packed = [it if type(it) is str and it.isascii() else self(it) for it in items]
+                self.items += len(packed)
+                if all(map(is_, packed, items)):
+                    data = value
+                else:
+                    of = packed if cls is list else [*map(list, zip(value, packed, strict=True))]
+                    data = {TAG: cls.__name__, "of": of}
+            elif kind := BY_TYPE.get(dict if cls is _Packed else cls) or (
+                NUMPY if is_numpy(cls) else classes.kind_of(cls)
+            ):
+                data = {TAG: kind.name, "of": kind.dump(value, self)}
+            else:
+                data = self._left_to_serializer(value)
+        finally:
+            path.remove(key)
+
+        self.items += 1
+        if path and len(path) % _LEVELS_IN_A_PART == 0:
+            data = self._in_table(data)
+        if self.items - before > _ITEMS_WORTH_SHARING:
+            self.large[key] = value, data
+        return data
+
+    def what_can_be(self, attributes: dict[str, Any]) -> list[list[Any]]:
+        """Each name with its packed value, leaving out those that can't be stored for sure."""
+        kept, was_optional, self.is_optional = [], self.is_optional, True
+        for name, value in attributes.items():
+            with suppress(Unstorable):
+                kept.append([name, self(value)])
+        self.is_optional = was_optional
+        return kept
+
+    def _in_table(self, data: Any) -> Any:
+        if _is_tagged(data) and data[TAG] == "index":
+            return data
+        self.table.append(data)
+        return {TAG: "index", "of": len(self.table) - 1}
+
+    def _left_to_serializer(self, value: object) -> object:
+        problem = Unstorable(
+            f"A {type(value).__name__} can't be stored by this checkpointer. Give plain data, a "
+            "model or a dataclass in its place, or use a serializer that takes it."
+        )
+        if self.serde is None:
+            if self.is_optional:
+                raise problem
+            return value
+        try:
+            [back] = self.serde.loads_typed(self.serde.dumps_typed([value]))
+        except Exception as error:  # the serializer is the user's, and may run the value's code
+            raise problem from error
+        if type(back) is not type(value):
+            raise problem
+        return value
 
 
-def _collection(kind: Callable[[Any], Any]) -> _Codec:
-    return _Codec(lambda items: [*map(pack, items)], lambda data: kind(map(unpack, data)))
-
-
-def _mapping(kind: Callable[[Any], Any]) -> _Codec:
-    return _Codec(
-        lambda value: [[pack(key), pack(item)] for key, item in value.items()],
-        lambda data: kind({unpack(key): unpack(item) for key, item in data}),
-    )
-
-
-def _record(kind: Any) -> _Codec:
-    defaults = [(field.name, field.default) for field in fields(kind)]
-    return _Codec(
-        lambda value: {
-            name: pack(item)
-            for name, default in defaults
-            if (item := getattr(value, name)) != default
-        },
-        lambda data: kind(**{name: unpack(item) for name, item in data.items()}),
-    )
-
-
-def _load_datetime(data: list[Any]) -> datetime:
-    moment, zone = datetime.fromisoformat(data[0]), data[1]
-    return moment.astimezone(ZoneInfo(zone)) if zone else moment
-
-
-def _load_secret(data: Any) -> SecretStr:
-    if isinstance(data, dict):  # from the Redis saver; a strict serializer gives the bare text
-        data = data["kwargs"]["_secret_value"]
-    return SecretStr(data) if isinstance(data, str) else data
-
-
-def _dump_declared(value: BaseModel | Enum) -> list[Any]:
-    data = (
-        value.value if isinstance(value, Enum) else value.model_dump(round_trip=True, by_alias=True)
-    )
-    return [_path(type(value)), pack(data)]
-
-
-def _load_declared(data: list[Any]) -> Any:
-    """The object, or its data if its class is gone or no longer takes that."""
-    kind, values = _DECLARED.get(data[0]), unpack(data[1])
-    with suppress(ValueError):
-        if kind:
-            return (
-                kind(values)
-                if issubclass(kind, Enum)
-                else kind.model_validate(values, by_name=True)
-            )
-    return values
-
-
-def _path(kind: type) -> str:
-    return f"{kind.__module__}.{kind.__qualname__}"
-
-
-_RECORDS = (
-    *(GoalSpec, MultiGoal, GoalPolicy, SoftGoal, ConstraintSpec, Objective, AllBut),
-    *(PlanMetadata, CSPMetadata, ScheduleEntry, SimpleScore, HardSoftScore, BendableScore),
-    *(ActionResult, Subgoal, PlannedSubgoal),
-)
-# Checkpoints hold these class names and the records' field names: a rename needs a migration.
-_BY_TYPE: dict[type, _Codec] = {
-    int: _Codec(hex, lambda data: int(data, 16), lambda value: abs(value) < 2**53),
-    float: _Codec(repr, float, math.isfinite),
-    list: _collection(list)._replace(is_plain=_all_plain),
-    dict: _mapping(dict)._replace(is_plain=_is_plain_dict),
-    **{kind: _collection(kind) for kind in (tuple, set, frozenset)},
-    **{kind: _mapping(kind) for kind in (MappingProxyType, FrozenDict)},
-    **{kind: _Codec(str, kind) for kind in (Decimal, UUID, Direction)},
-    **{kind: _record(kind) for kind in _RECORDS},
-    bytes: _Codec(lambda value: b64encode(value).decode(), b64decode),
-    SecretStr: _Codec(lambda it: it, _load_secret),  # it stays an object, so that traces mask it
-    date: _Codec(date.isoformat, date.fromisoformat),
-    time: _Codec(time.isoformat, time.fromisoformat),
-    datetime: _Codec(lambda it: [it.isoformat(), getattr(it.tzinfo, "key", None)], _load_datetime),
-    timedelta: _Codec(lambda it: [it.days, it.seconds, it.microseconds], lambda it: timedelta(*it)),
-}
-_BY_NAME = {kind.__name__: codec for kind, codec in _BY_TYPE.items()}
-_BY_NAME["declared"] = _Codec(_dump_declared, _load_declared, name="declared")
-_DECLARED: dict[str, type[BaseModel] | type[Enum]] = {}
+def _has_plain_keys(value: dict[Any, Any]) -> bool:
+    are_text = {*map(type, value)} <= {str}
+    return are_text and _MARKERS.isdisjoint(value) and is_unicode("".join(value))

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
+from operator import itemgetter
 from threading import Lock
 from typing import Any
 from uuid import uuid4
 
-from langgraph.store.base import BaseStore, Op, PutOp, SearchOp
+from langgraph.store.base import BaseStore, Item, Op, PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 
+from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model import checks
 from langgoap.model.errors import DefinitionError, GoapError
 from langgoap.model.result import ActionResult
@@ -45,8 +47,8 @@ class StoreExecutionHistory:
             raise DefinitionError(f"{who} a namespace label can't be empty or hold a '.'.")
         self.store = store
         self.cooldown = cooldown
-        # One entry for each action whose last call failed: all that planning has to read.
-        self._failures = SearchOp((*self.namespace, "failing"), limit=_ALL, refresh_ttl=False)
+        # Redis can't find a label with a capital outside ASCII. Format 1 used it as it was.
+        self._home = tuple(it if it.isascii() else _label(it) for it in self.namespace)
 
     def record(self, result: ActionResult) -> None:
         """Add one outcome."""
@@ -58,25 +60,22 @@ class StoreExecutionHistory:
 
     def failing(self) -> set[str]:
         """The names of the actions whose last call failed within the cooldown."""
-        return self._recent(self._batch([self._failures]))
+        return run_sync(self._failing())
 
     async def afailing(self) -> set[str]:
         """`failing`, as a coroutine."""
-        return self._recent(await self._abatch([self._failures]))
+        return await run_async(self._failing())
 
     def records(self, action_name: str) -> list[dict[str, Any]]:
         """An action's outcomes, oldest first.
 
         Each has `action_name`, `success`, `error`, `attempts`, and the time `at` in ISO form.
         """
-        return _in_order(self._batch([self._search(action_name)]))
+        return run_sync(self._records(action_name))
 
     async def arecords(self, action_name: str) -> list[dict[str, Any]]:
         """`records`, as a coroutine."""
-        return _in_order(await self._abatch([self._search(action_name)]))
-
-    def _search(self, action_name: str) -> SearchOp:
-        return SearchOp((*self.namespace, "records", _label(action_name)), limit=_ALL)
+        return await run_async(self._records(action_name))
 
     def _writes(self, result: ActionResult) -> list[Op]:
         name, error = result.action_name, result.error
@@ -89,21 +88,40 @@ class StoreExecutionHistory:
             "at": datetime.now(UTC).isoformat(timespec="microseconds"),
         }
         # Nothing is read and written back, so concurrent runs can't lose each other's records.
-        puts: list[Any] = [(self._search(name).namespace_prefix, uuid4().hex, record)]
+        puts: list[Any] = [((*self._home, "records", _label(name)), uuid4().hex, record)]
         if result.attempts:  # a denial says nothing about the tool
+            # One entry for each action whose last call failed: all that planning has to read.
             entry = None if result.success else record
-            puts.append((self._failures.namespace_prefix, _label(name), entry))
+            puts.append(((*self._home, "failing"), self._key(name), entry))
         ttl = (self.store.ttl_config or {}).get("default_ttl")
         return [PutOp(at, key, value, index=False, ttl=ttl) for at, key, value in puts]
 
-    def _recent(self, found: list[Any]) -> set[str]:
-        now = datetime.now(UTC)
-        return {
-            item.value["action_name"]
-            for item in found[0]
-            if item.namespace == self._failures.namespace_prefix
-            and now - datetime.fromisoformat(item.value["at"]) < self.cooldown
-        }
+    def _key(self, action_name: str) -> str:
+        """Redis replaces a key in every namespace that matches loosely, as `Acme` does `acme`."""
+        return _label(".".join([*self.namespace, _label(action_name)]))
+
+    def _found(self, *labels: str, refresh_ttl: bool = True) -> Logic[list[Item]]:
+        places = {(*root, *labels) for root in (self._home, self.namespace)}
+        searches = [SearchOp(it, limit=_ALL, refresh_ttl=refresh_ttl) for it in places]
+        found = yield Call.of(self._batch, self._abatch, searches)
+        return [item for items in found for item in items if item.namespace in places]
+
+    def _records(self, action_name: str) -> Logic[list[dict[str, Any]]]:
+        items = yield from self._found("records", _label(action_name))
+        return sorted((dict(item.value) for item in items), key=itemgetter("at"))
+
+    def _failing(self) -> Logic[set[str]]:
+        names, now = set(), datetime.now(UTC)
+        for item in (yield from self._found("failing", refresh_ttl=False)):
+            name, at = item.value["action_name"], item.value["at"]
+            if now - datetime.fromisoformat(at) >= self.cooldown:
+                continue
+            if item.key != self._key(name):  # from format 1, so no later call has replaced it
+                records = yield from self._records(name)
+                if any(it["attempts"] and it["at"] > at for it in records):
+                    continue
+            names.add(name)
+        return names
 
     def _batch(self, ops: list[Op]) -> list[Any]:
         with suppress(RuntimeError):  # no loop is running here
@@ -124,8 +142,4 @@ class StoreExecutionHistory:
 
 def _label(action_name: str) -> str:
     """A name in a form that every store takes: no dot, wildcard or length to trip over."""
-    return sha256(action_name.encode()).hexdigest()[:32]
-
-
-def _in_order(found: list[Any]) -> list[dict[str, Any]]:
-    return sorted((dict(item.value) for item in found[0]), key=lambda record: record["at"])
+    return sha256(action_name.encode(errors="surrogatepass")).hexdigest()[:32]
