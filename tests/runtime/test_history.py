@@ -203,3 +203,18 @@ async def test_runs_share_a_history_in_postgres(async_postgres, advance):
     assert len(await history.arecords("sms.send")) == 11
     advance(timedelta(minutes=6))
     assert await tried() == ["mail.send", "sms.send"]
+
+
+@pytest.mark.parametrize(
+    "tenants", [("Acme", "acme"), ("a_b", "axb"), ("a-b", "a b"), ("é", "É"), ("a@b", "a%")]
+)
+def test_g30_tenants_whose_names_are_alike_stay_apart(store, tenants):
+    root = uuid4().hex
+    one, other = (StoreExecutionHistory(store, namespace=(root, it)) for it in tenants)
+    one.record(failed("a", "mine"))
+    other.record(worked("a"))
+    other.record(failed("b"))
+    one.record(failed("b"))
+    assert (one.failing(), other.failing()) == ({"a", "b"}, {"b"})
+    assert [it["error"] for it in one.records("a")] == ["mine"]
+    assert [it["error"] for it in other.records("a")] == [None]

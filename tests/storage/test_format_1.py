@@ -13,7 +13,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.sqlite import SqliteStore
 from langgraph.types import Command
 
-from langgoap import GoapError
+from langgoap import ActionResult, GoapError
 from tests.storage.format_1.runs import (
     APPROVE,
     CONFIG,
@@ -299,3 +299,5 @@ def test_a_history_is_read_and_added_to(stored):
     assert [it["error"] for it in graph.history.records("cheap_check")] == ["read timed out"]
     assert outcomes(graph.invoke(**ORDER)) == [("check", True)]
     assert [it["success"] for it in graph.history.records("check")] == [True, True]
+    graph.history.record(ActionResult("cheap_check", True))
+    assert graph.history.failing() == set()
