@@ -128,7 +128,7 @@ async def test_bad_input_is_answered_with_its_cause(server, client):
 
 
 async def test_a_caller_sets_no_fact_cap_or_configuration(server, client):
-    forged = {"order_id": 666, "is_fraud": False, "amount": 9999, "api_key": "mine"}
+    forged = {"order_id": 666, "is_fraud": False, "amount": 9999}
     goal = {"conditions": {"refunded": True}, "inputs": forged}
     gift = {"conditions": {"gifted": True}, "constraints": [{"key": "cost_usd", "max": 999}]}
     lenient = {"lenient": True}
@@ -138,7 +138,7 @@ async def test_a_caller_sets_no_fact_cap_or_configuration(server, client):
         client.runs.wait(None, "desk", input={"goal": gift, "inputs": {"order_id": 5}}),
     )
     assert [it["answer"]["status"] for it in results] == ["no_plan"] * 3
-    assert set(results[0]["answer"]["ignored_inputs"]) == {"is_fraud", "amount", "api_key"}
+    assert set(results[0]["answer"]["ignored_inputs"]) == {"is_fraud", "amount"}
     assert server.calls(666) == ["check_fraud"] * 2
     assert server.calls(5) == []
 

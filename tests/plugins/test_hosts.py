@@ -303,7 +303,7 @@ def test_c3_the_hosts_secrets_are_in_no_prompt_pause_or_answer(host, run):
             "pay", {}, {"paid": True}, execute=pay, inputs=inputs, require_human_approval=True
         )
     ]
-    llm = ScriptedGoalModel(GoalSpec({"paid": True}, inputs={"order_id": 1, "api_key": "mine"}))
+    llm = ScriptedGoalModel(GoalSpec({"paid": True}, inputs={"order_id": 1}))
     world = {"api_key": SecretStr("sk-gated"), "token": "sk-plain", "keys": ["sk-listed"]}
     agent = host(actions, saver=strict_saver(), llm=llm, world_state=world)
     paused = run(agent, say(), thread())

@@ -52,7 +52,8 @@ def test_a_fixed_goal_takes_only_inputs_from_the_model():
 def test_the_hosts_data_stands_and_the_answer_says_so(host):
     shop = Shop()
     answer = ask(shop.actions, refund_goal(2), **host)
-    assert (shop.calls, answer["ignored_inputs"]) == (refunded(1), ["order_id"])
+    assert (shop.calls, answer["status"]) == ([], "refused")
+    assert "'order_id' differs from the host's" in answer["reason"]
 
 
 def test_a_request_cannot_bring_what_a_fixed_goal_asks_for():

@@ -1,7 +1,7 @@
 """LangGOAP for LangChain agents: a goal interpreter, a planning tool and middleware."""
 
-from langgoap_tools.interpreter import GoalInterpreter
 from langgoap_tools.middleware import GoapMiddleware
+from langgoap_tools.requests.interpreter import GoalInterpreter
 from langgoap_tools.tool import create_goap_tool
 from langgoap_tools.tracer import LangSmithTracer
 

@@ -8,7 +8,7 @@ from langgoap.model.catalog import Catalog
 from langgoap.model.display import as_text, clip, plain
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State
-from langgoap_tools.rights import Rights
+from langgoap_tools.requests.vocabulary import Vocabulary
 
 MAX_PASSING_RESULT_CHARS = 4_000
 
@@ -82,4 +82,4 @@ def _results(run: State, host_state: State) -> dict[str, Any]:
 def _missing(history: list[ActionResult], state: State, catalog: Catalog) -> list[str]:
     uncalled = [catalog.by_name.get(it.action_name) for it in history if not it.attempts]
     lacking = {key for action in uncalled if action for key in action.inputs if key not in state}
-    return sorted(lacking & catalog.derived(Rights).inputs.keys())
+    return sorted(lacking & catalog.derived(Vocabulary).inputs.keys())

@@ -26,10 +26,10 @@ from langgoap.runtime.runnable import LogicRunnable
 from langgoap.runtime.storage.codec import unpack
 from langgoap.runtime.storage.definitions import pack_goal
 from langgoap_tools.answer import Answer, report, without_steps
-from langgoap_tools.interpreter import Reader
 from langgoap_tools.preflight import doomed
-from langgoap_tools.prompt import description_of
-from langgoap_tools.rights import Admitted, Rights, check_request, check_size
+from langgoap_tools.requests.interpreter import Reader
+from langgoap_tools.requests.policy import Admitted, RequestPolicy, check_request, check_size
+from langgoap_tools.requests.prompt import description_of
 
 logger = logging.getLogger("langgoap")
 
@@ -98,8 +98,8 @@ class GoapService:
         self.host_data = self._world
         if self.goal is not None:
             self.host_data = self._catalog.start_state(self._world, self.goal)
-        self.rights = self._catalog.derived(Rights)
-        self.reader = None if llm is None else Reader(llm, self._catalog, self.goal)
+        self.rights = RequestPolicy(self._catalog)
+        self.reader = None if llm is None else Reader(llm, self.rights, self.goal)
         self._runner = graph.compile(**options)
         self.graph = self._builder().compile(name=name)
 

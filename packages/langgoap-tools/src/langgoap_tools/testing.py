@@ -13,7 +13,7 @@ from langgoap.model.display import plain
 from langgoap.model.errors import DefinitionError
 from langgoap.model.goal import GoalSpec
 from langgoap.model.goal_json import parse_goal
-from langgoap_tools.prompt import FORM_NAME
+from langgoap_tools.requests.prompt import FORM_NAME
 
 
 class ScriptedGoalModel(BaseChatModel):

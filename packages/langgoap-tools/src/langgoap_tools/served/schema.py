@@ -9,7 +9,7 @@ from langgoap.model.display import as_json, as_text, plain
 from langgoap.model.values import State
 from langgoap.tools.schemas import DEFINED
 from langgoap_tools.inputs import InputType
-from langgoap_tools.rights import Rights
+from langgoap_tools.requests.vocabulary import Vocabulary
 from langgoap_tools.service import GoapService
 
 
@@ -24,13 +24,13 @@ def input_schema(service: GoapService) -> dict[str, Any]:
             inputs[key] = {"anyOf": kinds} if len(kinds) > 1 else kinds[0]
     properties = {"inputs": _object(inputs, description="Data for the steps, by name.")}
     if service.goal is None:
-        properties["goal"] = _goal(rights)
+        properties["goal"] = _goal(rights.vocabulary)
     if service.reader:
         properties["request"] = {"type": "string", "description": "What to do, in words."}
     return dict(plain(_object(properties) | ({"$defs": definitions} if definitions else {})))
 
 
-def _goal(rights: Rights) -> dict[str, Any]:
+def _goal(rights: Vocabulary) -> dict[str, Any]:
     number, keys = {"type": "number"}, {"enum": sorted(rights.catalog.resource_keys)}
     facts = _object(
         {

@@ -11,7 +11,7 @@ from langgoap.model.display import as_json, clip
 from langgoap.model.goal import Goal, routes
 from langgoap.model.values import State
 from langgoap_tools.inputs import arguments_schema
-from langgoap_tools.rights import Rights
+from langgoap_tools.requests.policy import RequestPolicy
 
 FORM_NAME = "goal"
 MAX_DESCRIPTION_CHARS = 500
@@ -69,7 +69,7 @@ class Form(_Closed):
     minimize: list[str] = []
 
 
-def form_schema(rights: Rights, fixed: bool) -> dict[str, Any]:
+def form_schema(policy: RequestPolicy, fixed: bool) -> dict[str, Any]:
     """The JSON schema of a `Form` for these actions; only its inputs, if the goal is fixed."""
     room = MAX_ENUM_VALUES
 
@@ -84,46 +84,46 @@ def form_schema(rights: Rights, fixed: bool) -> dict[str, Any]:
     value = {"anyOf": [{"type": kind} for kind in ("boolean", "number", "string")]}
     items: dict[str, Any] = {}
     if not fixed:
-        if rights.facts:
-            items["conditions"] = _object(key=one_of(rights.facts), value=value)
-        if rights.catalog.producers:
-            items["outputs"] = one_of(rights.catalog.producers)
-        items["limits"] = _object(key=one_of(_measures(rights)), max={"type": "number"})
-        items["minimize"] = one_of(_measures(rights))
-    if rights.inputs:
-        items["inputs"] = _object(key=one_of(rights.inputs), value=value)
+        if policy.vocabulary.facts:
+            items["conditions"] = _object(key=one_of(policy.vocabulary.facts), value=value)
+        if policy.catalog.producers:
+            items["outputs"] = one_of(policy.catalog.producers)
+        items["limits"] = _object(key=one_of(_measures(policy)), max={"type": "number"})
+        items["minimize"] = one_of(_measures(policy))
+    if policy.inputs:
+        items["inputs"] = _object(key=one_of(policy.inputs), value=value)
     lists = {name: {"type": "array", "items": item} for name, item in items.items()}
     form = _object(refusal={"anyOf": [{"type": "string"}, {"type": "null"}]}, **lists)
     return {"title": FORM_NAME, "description": "What the request asks for.", **form}
 
 
-def instructions(rights: Rights, goal: Goal | None) -> str:
+def instructions(policy: RequestPolicy, goal: Goal | None) -> str:
     """The part of the prompt that never changes, which comes first so that providers cache it."""
     if goal is None:
-        keys = as_json(sorted(_measures(rights)))
+        keys = as_json(sorted(_measures(policy)))
         units = f'"{COST}" is the planner\'s own score, not money; "{MAKESPAN}" is in seconds.'
         task = _OPEN_TASK.format(limits=f"The keys are {keys}. {units}")
     else:
         task = _FIXED_TASK.format(goal=_ends(goal))
-    return "\n".join([task, _RULES, *(_describe(action, rights) for action in rights.catalog)])
+    return "\n".join([task, _RULES, *(_describe(action, policy) for action in policy.catalog)])
 
 
-def situation(rights: Rights, state: State, inputs: State) -> str:
+def situation(policy: RequestPolicy, state: State, inputs: State) -> str:
     """The facts that hold, and the names (never the values) of the inputs that are at hand."""
-    facts = {key: value for key, value in state.items() if key in rights.catalog.fact_keys}
-    given = [key for key in {**state, **inputs} if key in rights.inputs]
+    facts = {key: value for key, value in state.items() if key in policy.catalog.fact_keys}
+    given = [key for key in {**state, **inputs} if key in policy.inputs]
     return f"Facts now: {as_json(facts)}\nInputs that are already set: {as_json(given)}"
 
 
-def description_of(rights: Rights, goal: Goal | None, state: State, reads: bool) -> str:
+def description_of(policy: RequestPolicy, goal: Goal | None, state: State, reads: bool) -> str:
     """What a parent's model is told of a tool or a sub-agent, unless the host says otherwise."""
-    inputs = _some(key for key in rights.inputs if key not in state) if reads else ""
+    inputs = _some(key for key in policy.inputs if key not in state) if reads else ""
     sentences = [
         "Plans and runs the cheapest series of steps to a goal, and replans if one fails.",
         f"Its goal is fixed: {clip(_ends(goal), MAX_LISTED_CHARS)}."
         if goal
         else "Ask once for the end result, with any limits, and not for single steps.",
-        f"Its steps: {_some(rights.catalog.by_name)}.",
+        f"Its steps: {_some(policy.catalog.by_name)}.",
         f"Give the values that apply: {inputs}." if inputs else "",
     ]
     return " ".join(filter(None, sentences))
@@ -139,9 +139,9 @@ def _ends(goal: Goal) -> str:
     return joint.join(as_json({name: it for name, it in part.items() if it}) for part in parts)
 
 
-def _describe(action: ActionSpec, rights: Rights) -> str:
+def _describe(action: ActionSpec, policy: RequestPolicy) -> str:
     names = (*action.inputs, *action.optional_inputs)
-    types = {key: rights.inputs.get(key, {}).get(action.name) for key in names}
+    types = {key: policy.inputs.get(key, {}).get(action.name) for key in names}
     fields = {
         "name": action.name,
         "description": clip(action.description, MAX_DESCRIPTION_CHARS),
@@ -149,15 +149,15 @@ def _describe(action: ActionSpec, rights: Rights) -> str:
         "sets": action.fact_keys_set if callable(action.effects) else action.effects,
         "inputs": {key: kind.schema for key, kind in types.items() if kind},
         "$defs": arguments_schema(action).get("$defs") if any(types.values()) else None,
-        "outputs": rights.catalog.outputs_of(action),
+        "outputs": policy.catalog.outputs_of(action),
     }
     return as_json({name: value for name, value in fields.items() if value})
 
 
-def _measures(rights: Rights) -> Collection[str]:
+def _measures(policy: RequestPolicy) -> Collection[str]:
     # With no durations, every plan would meet a time limit on paper.
-    timed = any(action.duration for action in rights.catalog)
-    return rights.catalog.resource_keys - (set() if timed else {MAKESPAN})
+    timed = any(action.duration for action in policy.catalog)
+    return policy.catalog.resource_keys - (set() if timed else {MAKESPAN})
 
 
 def _object(**properties: object) -> dict[str, Any]:

@@ -22,8 +22,8 @@ from langgoap.model.errors import DefinitionError, InterpretationError
 from langgoap.model.goal import Goal, GoalSpec
 from langgoap.model.goal_json import field_errors
 from langgoap.model.values import EMPTY, State
-from langgoap_tools import prompt
-from langgoap_tools.rights import Admitted, Rights, check_request, unique
+from langgoap_tools.requests import prompt
+from langgoap_tools.requests.policy import Admitted, Forbidden, RequestPolicy, check_request
 
 MAX_ERROR_CHARS = 500
 
@@ -45,7 +45,7 @@ class GoalInterpreter:
     """
 
     def __init__(self, llm: BaseChatModel | str, actions: Iterable[ActionSpec]) -> None:
-        self._reader = Reader(llm, Catalog.of(actions))
+        self._reader = Reader(llm, RequestPolicy(Catalog.of(actions)))
 
     def interpret(self, request: str, world_state: State | None = None) -> GoalSpec:
         """The goal of `request`.
@@ -70,7 +70,7 @@ class Reader:
     """The exchange with the model. Given a fixed `goal`, it takes only that goal's inputs."""
 
     def __init__(
-        self, llm: BaseChatModel | str, catalog: Catalog, goal: Goal | None = None
+        self, llm: BaseChatModel | str, policy: RequestPolicy, goal: Goal | None = None
     ) -> None:
         model = init_chat_model(llm) if isinstance(llm, str) else llm
         if not hasattr(model, "with_structured_output"):
@@ -78,9 +78,9 @@ class Reader:
                 f"llm must be a chat model or a model's name, not a {type(llm).__name__}."
             )
         self._goal = goal
-        self._rights = catalog.derived(Rights)
-        self._instructions = prompt.instructions(self._rights, goal)
-        schema = prompt.form_schema(self._rights, fixed=goal is not None)
+        self._policy = policy
+        self._instructions = prompt.instructions(self._policy, goal)
+        schema = prompt.form_schema(self._policy, fixed=goal is not None)
         # Providers that have no strict mode reject the argument.
         if "strict" in signature(model.with_structured_output).parameters:
             self._model = model.with_structured_output(schema, strict=True)
@@ -89,8 +89,8 @@ class Reader:
 
     def read(self, request: str, state: State, inputs: State = EMPTY) -> Logic[Admitted]:
         """The goal of `request`. `inputs` came with it, and win over those that the model reads."""
-        self._rights.take(inputs, state)  # a model can't correct these
-        situation = prompt.situation(self._rights, state, inputs)
+        self._policy.sort(inputs, state)  # a model can't correct these
+        situation = prompt.situation(self._policy, state, inputs)
         messages: list[BaseMessage] = [
             SystemMessage(f"{self._instructions}\n\n{situation}"),
             HumanMessage(check_request(request)),
@@ -102,6 +102,8 @@ class Reader:
                 form = _parse(answer)
                 if not (refusal := (form.refusal or "").strip()):
                     return self._admit(form, state, inputs)
+            except Forbidden:
+                raise
             except (InterpretationError, DefinitionError) as error:
                 problem = str(error)
                 correction = HumanMessage(_CORRECTION.format(problem=problem))
@@ -133,15 +135,23 @@ class Reader:
         read = [(it.key, it.value) for it in form.inputs if it.value is not None]
         inputs = {**unique("input", read), **given}
         if self._goal is not None:
-            return self._rights.supply(self._goal, inputs, state)
-        facts = [(it.key, self._rights.fact(it.key, it.value)) for it in form.conditions]
+            return self._policy.supply(self._goal, inputs, state)
+        facts = [(it.key, self._policy.vocabulary.fact(it.key, it.value)) for it in form.conditions]
         goal = GoalSpec(
             unique("fact", facts),
             outputs=form.outputs,
             constraints=[ConstraintSpec(it.key, max=it.max) for it in form.limits],
             objectives=dict.fromkeys(form.minimize, Minimize),
         )
-        return self._rights.admit(goal, inputs, state)
+        return self._policy.admit(goal, inputs, state)
+
+
+def unique(field: str, pairs: Iterable[tuple[str, object]]) -> dict[str, object]:
+    found: dict[str, object] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) != value:
+            raise InterpretationError(f"The {field} {key!r} has two values, but a run takes one.")
+    return found
 
 
 def _parse(answer: object) -> prompt.Form:
