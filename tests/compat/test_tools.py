@@ -14,10 +14,10 @@ from pydantic import ValidationError
 
 from langgoap.compat.tools import (
     Body,
+    Callee,
     has_own_parser,
     intercepted,
     parse_input,
-    supplied_to,
     update_in,
     with_parser,
 )
@@ -97,7 +97,7 @@ def test_the_body_still_gets_the_config_and_callbacks(run):
         """Look."""
         return settings["configurable"]["user"], callbacks.parent_run_id is not None
 
-    assert supplied_to(look.func) == {"settings": "config", "callbacks": "callbacks"}
+    assert Callee(look.func).supplied == {"settings": "config", "callbacks": "callbacks"}
     assert run(intercepted(look), {}, {"configurable": {"user": "ada"}}) == ("ada", True)
 
 

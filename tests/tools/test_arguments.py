@@ -79,6 +79,16 @@ async def test_a_decorated_coroutine_runs_on_the_callers_loop():
     assert (await goapify_tool(where).aexecute({})).result is asyncio.get_running_loop()
 
 
+def test_a_client_that_gives_itself_when_awaited_is_a_result():
+    class Pool:
+        def __await__(self):
+            yield from ()
+            return self
+
+    pool = Pool()
+    assert updates(lambda: pool).result is pool
+
+
 def test_what_a_partial_fixed_is_no_input():
     action = goapify_tool(partial(shout, mark="?"))
     assert (action.name, dict(action.optional_inputs)) == ("shout", {})

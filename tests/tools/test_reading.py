@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from langchain_core.tools import ToolException
+from langchain.agents import create_agent
+from langchain_core.tools import ToolException, tool
 from langchain_mcp_adapters.client import MultiServerMCPClient
 from langchain_mcp_adapters.tools import load_mcp_tools
 
-from langgoap import ActionSpec, DefinitionError, GoapGraph, goapify_tool
+from langgoap import ActionSpec, DefinitionError, GoapGraph, GoapMiddleware, goapify_tool
 from langgoap.model.errors import UnreadableResult
 from langgoap.tools import adapter_of, as_action
+from tests.plugins.shop import Parent, say
 from tests.runtime.kit import goal, outcomes
 from tests.tools.test_adapter import SHOP, Verdict, giving, updates
 
@@ -65,6 +67,23 @@ def test_g2_no_shape_of_a_warning_lets_the_refund_through(run, calls, result):
     actions = [goapify_tool(giving(result), effects=CLEAN), calls.step("refund", CLEAN)]
     assert run(GoapGraph(actions), goal())["status"] != "goal_achieved"
     assert calls == []
+
+
+@pytest.mark.parametrize(
+    "result",
+    [CLEAN, "Error: down", {"error": "down"}, True, '{"is_fraud": true}', {"isFraud": True}],
+)
+def test_g1_g2_the_middleware_reads_a_result_in_the_same_way(run, calls, result):
+    @tool
+    def refund():
+        """Refund."""
+        calls.append("refund")
+
+    check = giving(result)
+    actions = [goapify_tool(check, effects=CLEAN), goapify_tool(refund, preconditions=CLEAN)]
+    model = Parent(turns=[[("check", {})], [("refund", {})]])
+    run(create_agent(model, [check, refund], middleware=[GoapMiddleware(actions)]), say())
+    assert calls == (["refund"] if result is CLEAN else [])
 
 
 @pytest.mark.parametrize("result", [True, False, {"isFraud": True}])

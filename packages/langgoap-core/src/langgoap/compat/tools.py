@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
-from inspect import Parameter, formatannotation, isawaitable, iscoroutinefunction, signature, unwrap
+from inspect import Signature, formatannotation, isawaitable, iscoroutinefunction, signature, unwrap
 from typing import Any, TypeAlias
 
 from langchain_core.runnables import RunnableConfig
@@ -17,7 +17,34 @@ from langgoap.drive import Call, Logic, run_async, run_sync
 Parsed: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
 """The positional and the keyword arguments for a tool's body."""
 
+_CALLBACKS = re.compile(r"Callback|^'?Any\b|^Optional\[Any\]")
 _CONFIG = re.compile(r"'*(\w*\.?Optional\[)?[\w.]*RunnableConfig(\]| \| None)?'*")
+
+
+class Callee:
+    """A function, with its signature read once.
+
+    Attributes:
+        signature: Empty for a builtin that has none.
+        supplied: The parameters that get LangChain's `"config"`, `"run_manager"` or `"callbacks"`.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function, self.signature = function, Signature()
+        with suppress(ValueError):
+            self.signature = signature(function)
+        self.parameters = self.signature.parameters
+        self.supplied: dict[str, str] = {}
+        for name, it in self.parameters.items():
+            hint = "Any" if it.annotation is it.empty else formatannotation(it.annotation)
+            if name in ("run_manager", "callbacks") and _CALLBACKS.search(hint):
+                self.supplied[name] = name
+            # By its text, so that a name that is imported only for type checkers counts.
+            elif _CONFIG.fullmatch(hint):
+                self.supplied[name] = "config"
+        may_be_aliased = any(not isinstance(it.annotation, type) for it in self.parameters.values())
+        if may_be_aliased and (by_hint := _get_runnable_config_param(function)):
+            self.supplied[by_hint] = "config"
 
 
 class Body:
@@ -45,7 +72,7 @@ class Body:
 
     @cached_property
     def _supplied(self) -> list[Mapping[str, str]]:
-        return [supplied_to(it) if it else {} for it in (self.sync, self.async_)]
+        return [Callee(it).supplied if it else {} for it in (self.sync, self.async_)]
 
     def call(self, parsed: Parsed, config: RunnableConfig, manager: Any) -> Logic[Any]:
         def start(function: Any, supplied: Mapping[str, str], manager: Any) -> Any:
@@ -59,8 +86,9 @@ class Body:
             self.sync and partial(start, self.sync, self._supplied[0], in_thread),
             self.async_ and partial(start, self.async_, self._supplied[1], manager),
         )
-        while isawaitable(result):
-            result = yield Call(None, partial(lambda it: it, result))
+        awaited = None
+        while isawaitable(result) and result is not awaited:  # an async client gives itself
+            awaited, result = result, (yield Call(None, partial(lambda it: it, result)))
         return result
 
 
@@ -72,29 +100,6 @@ def _own(tool: BaseTool, method: str, field: str) -> Callable[..., Any] | None:
     # A lone `raise NotImplementedError` is how a subclass says that it has no such body.
     refuses = getattr(getattr(plain, "__code__", None), "co_names", ()) == ("NotImplementedError",)
     return None if refuses or plain is BaseTool._arun else bound
-
-
-def parameters_of(function: Callable[..., Any]) -> Mapping[str, Parameter]:
-    """A function's parameters; none for a builtin that has no signature."""
-    with suppress(ValueError):
-        return signature(function).parameters
-    return {}
-
-
-def supplied_to(function: Callable[..., Any]) -> dict[str, str]:
-    """The parameters that get LangChain's `"config"`, `"run_manager"` or `"callbacks"`."""
-    found = {}
-    for name, it in parameters_of(function).items():
-        if name in ("run_manager", "callbacks"):
-            hint = "Any" if it.annotation is it.empty else formatannotation(it.annotation)
-            if re.search(r"Callback|^'?Any\b|^Optional\[Any\]", hint):
-                found[name] = name
-        # By its text, so that a name that is imported only for type checkers counts.
-        elif _CONFIG.fullmatch(formatannotation(it.annotation)):
-            found[name] = "config"
-    if by_hint := _get_runnable_config_param(function):
-        found[by_hint] = "config"
-    return found
 
 
 def intercepted(

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from difflib import SequenceMatcher
+from itertools import chain, product
 from types import SimpleNamespace
 from typing import Any
 
@@ -23,7 +24,7 @@ _JSON_START = re.compile(r"[\s\ufeff]*(?=[{\[])")
 _SEPARATORS = re.compile(r"[\W_]+")
 _VERB = re.compile(r"^(?:[Ii]s|[Hh]as|[Ww]as)(?=[A-Z_\W])")
 _DIGITS = re.compile(r"\d+")
-_SCALARS = frozenset({int, float, bool, type(None)})
+_LEAVES = frozenset({str, int, float, bool, type(None)})
 
 
 def from_json_text(result: object) -> Any:
@@ -112,46 +113,46 @@ def _contradictions(
             if key in held and not callable(held[key]):
                 yield key, f"an attribute {key!r}"
 
-    own = {*action.fact_keys_set, *action.preconditions, *action.outputs}
-    alike: dict[Any, list[tuple[str, bool]]] = {}  # rows repeat their names
-    seen: dict[int, object] = {}  # holds each value, so that no id is used again
-    waiting = [data]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, str):
-            value = from_json_text(value)
-        if isinstance(value, str) or id(value) in seen:
-            continue
-        seen[id(value)] = value
-        if (record := _fields_of(value)) is None:
-            if isinstance(value, list | tuple):
-                waiting += [it for it in value if type(it) not in _SCALARS]
-            continue
-        for name, inner in record.items():
-            if value is data and name in known:
+    others = {*action.fact_keys_set, *action.preconditions, *action.outputs} - unshown.keys()
+    # A quick first test, since a result may have a million keys.
+    initials = "".join(_letters(key)[:1] + _stem(key)[:1] for key in unshown) or "_"
+    may_be_near = re.compile(rf"[\W_]*(is|has|was)?[\W_]*[{initials}]", re.IGNORECASE).match
+    for depth, records in enumerate(_levels(data, known)):
+        names = [it for it in set().union(*records) - others if isinstance(it, str)]
+        for name, key in product(sorted(filter(may_be_near, names)), unshown):
+            is_sure = _letters(name) == _letters(key)
+            if not (is_sure or _is_near(key, name)):
                 continue
-            if type(inner) not in _SCALARS:
-                waiting.append(inner)
-            if name not in alike:
-                is_other = name in own and name not in unshown
-                alike[name] = [] if is_other else _keys_like(name, unshown)
-            for key, is_sure in alike[name]:
+            for value in (it[name] for it in records if name in it):
                 # "report" is no spelling of "has_report" unless it holds a bool too.
-                is_meant = is_sure or type(inner) is type(unshown[key])
-                if is_meant and not holds({key: inner}, key, unshown[key]):
-                    yield key, repr(name) if value is data else f"a nested {name!r}"
+                is_meant = is_sure or type(value) is type(unshown[key])
+                if is_meant and not holds({key: value}, key, unshown[key]):
+                    yield key, f"a nested {name!r}" if depth else repr(name)
 
 
-def _keys_like(name: object, keys: Iterable[str]) -> list[tuple[str, bool]]:
-    """The keys that a name may mean, and whether it differs only in case and separators."""
-    if not isinstance(name, str):
-        return []
-    near = [(key, _letters(key) == _letters(name)) for key in keys]
-    return [(key, is_sure) for key, is_sure in near if is_sure or _is_near(key, name)]
+def _levels(data: object, known: Container[str]) -> Iterator[list[Mapping[Any, Any]]]:
+    """The records in a value, JSON text included, one depth at a time. Each comes once."""
+    if known and (top := _fields_of(data)) is not None:
+        data = {name: it for name, it in top.items() if name not in known}
+    seen: dict[int, object] = {}  # holds each value, so that no id is used again
+    level = [data]
+    while level:
+        texts = filter(_JSON_START.match, [it for it in level if type(it) is str])
+        level += [*map(from_json_text, texts)]
+        fresh = {id(it): it for it in level if type(it) not in _LEAVES and id(it) not in seen}
+        seen |= fresh
+        lists, records = [], []
+        for it in fresh.values():
+            if type(it) is not list and (found := _fields_of(it)) is not None:
+                records.append(found)
+            elif isinstance(it, (list, tuple)):
+                lists.append(it)
+        yield records
+        level = [*chain.from_iterable(lists), *chain.from_iterable(it.values() for it in records)]
 
 
 def _is_near(key: str, name: str) -> bool:
-    one, other = (_letters(_VERB.sub("", it)) for it in (key, name))
+    one, other = _stem(key), _stem(name)
     # Another first letter or number is another fact: "unlocked", "step2".
     return (
         one[:1] == other[:1]
@@ -160,13 +161,17 @@ def _is_near(key: str, name: str) -> bool:
     )
 
 
+def _stem(name: str) -> str:
+    return _letters(_VERB.sub("", name))
+
+
 def _letters(name: str) -> str:
     return _SEPARATORS.sub("", name).casefold()
 
 
 def _fields_of(value: Any) -> Mapping[Any, Any] | None:
     """A record's fields by name; `None` for anything else."""
-    if isinstance(value, dict | Mapping):
+    if isinstance(value, (dict, Mapping)):
         return value
     if isinstance(value, BaseModel) or hasattr(type(value), "__fields__"):  # Pydantic 2, or 1
         return {**vars(value), **(getattr(value, "model_extra", None) or {})}

@@ -8,6 +8,7 @@ from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel
 
+from langgoap.compat.tools import Callee
 from langgoap.model import checks
 from langgoap.model.action import ActionSpec, ToolUpdates
 from langgoap.model.errors import DefinitionError, did_you_mean
@@ -152,7 +153,7 @@ def adapter_of(action: ActionSpec) -> ToolAdapter | None:
 
 
 def _returned_by(parse: Callable[[Any], Any]) -> Any:
-    kind = hints_of(parse)["return"]
+    kind = hints_of(Callee(parse))["return"]
     # As with `Order.model_validate_json`.
     return getattr(parse, "__self__", None) if kind is Self else kind
 

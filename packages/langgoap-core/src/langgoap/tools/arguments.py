@@ -1,7 +1,7 @@
 """What a tool takes, and how the values in the world state become the arguments of its body."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Any
@@ -21,7 +21,7 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 from pydantic_core import SchemaError
 
-from langgoap.compat.tools import Parsed, has_own_parser, parameters_of, parse_input, supplied_to
+from langgoap.compat.tools import Callee, Parsed, has_own_parser, parse_input
 from langgoap.model.errors import DefinitionError, NotPerformed
 from langgoap.model.goal_json import field_errors
 from langgoap.model.values import is_hashable
@@ -85,11 +85,11 @@ class Arguments(ABC):
 class FunctionArguments(Arguments):
     """Those of a plain callable. No model is made of them, so any name will do."""
 
-    def __init__(self, name: str, function: Callable[..., Any]) -> None:
-        hints = hints_of(function)
-        super().__init__(name, in_signature(function, hints))
+    def __init__(self, name: str, callee: Callee) -> None:
+        hints = hints_of(callee)
+        super().__init__(name, in_signature(callee, hints))
         self.returns, self.schema = split(hints["return"])[0], _json_schema(self._plain)
-        self._parameters = parameters_of(function)
+        self._parameters = callee.parameters
         self._validators = {it.name: _for_hint(_validator, it.hint) for it in self._plain}
 
     def _validated(
@@ -120,15 +120,15 @@ class FunctionArguments(Arguments):
 class ToolArguments(Arguments):
     """Those of a LangChain tool, whose schema validates them."""
 
-    def __init__(self, tool: BaseTool, function: Callable[..., Any]) -> None:
-        hints = hints_of(function)
+    def __init__(self, tool: BaseTool, callee: Callee) -> None:
+        hints = hints_of(callee)
         given = tool.args_schema
         schema = with_all_properties(normalized(given)) if isinstance(given, dict) else None
-        found = in_model(tool, function) if schema is None else in_json_schema(schema)
+        found = in_model(tool, callee) if schema is None else in_json_schema(schema)
         declared = {it.name: it for it in found}
         # A hand-written schema leaves out what is injected, which only the function shows.
-        injected = {it.name: it for it in in_signature(function, hints) if it.injection}
-        _check_names(tool.name, function, declared, injected)
+        injected = {it.name: it for it in in_signature(callee, hints) if it.injection}
+        _check_names(tool.name, callee, declared, injected)
         super().__init__(tool.name, (declared | injected).values())
         self._tool, self._declared = tool, declared
         self.returns = split(hints["return"])[0]
@@ -151,13 +151,13 @@ class ToolArguments(Arguments):
 
 def _check_names(
     tool_name: str,
-    function: Callable[..., Any],
+    callee: Callee,
     declared: dict[str, Argument],
     injected: dict[str, Argument],
 ) -> None:
     """Refuse an argument that would not reach the body, which would then run with its default."""
-    supplied = supplied_to(function)
-    named = [name for name, it in parameters_of(function).items() if it.kind not in STARS]
+    supplied = callee.supplied
+    named = [name for name, it in callee.parameters.items() if it.kind not in STARS]
     taken = [name for name, it in injected.items() if it.injection is ToolRuntime]
     lost = [
         *(it for it in (*supplied, *taken) if it in declared and not declared[it].injection),

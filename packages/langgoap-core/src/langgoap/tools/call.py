@@ -16,7 +16,7 @@ from typing import Any, get_args
 from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool, StructuredTool
 
-from langgoap.compat.tools import Body, intercepted, with_parser
+from langgoap.compat.tools import Body, Callee, intercepted, with_parser
 from langgoap.drive import Logic
 from langgoap.model.errors import DefinitionError, NotPerformed, UnreadableResult
 from langgoap.tools.arguments import Arguments, FunctionArguments, ToolArguments
@@ -39,7 +39,7 @@ class Caller:
         self.arguments: Arguments
         if isinstance(tool, BaseTool):
             self.tool, body = tool, Body(tool)
-            self.arguments = ToolArguments(tool, body.function)
+            self.arguments = ToolArguments(tool, Callee(body.function))
         else:
             self.tool, self.arguments = _from_function(tool)
             body = Body(self.tool)
@@ -113,7 +113,7 @@ def _from_function(function: Any) -> tuple[BaseTool, Arguments]:
         raise DefinitionError(
             f"Tool {name!r} has no signature. Wrap it in a function that names its arguments."
         ) from None
-    arguments = FunctionArguments(name, function)
+    arguments = FunctionArguments(name, Callee(function))
     body: dict[str, Any] = {
         "coroutine" if iscoroutinefunction(code_of(function)) else "func": function
     }

@@ -1,6 +1,6 @@
 """The arguments that a function's signature or a tool's schema declares."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from inspect import Parameter
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
@@ -11,10 +11,11 @@ from langgraph.prebuilt import ToolRuntime
 from pydantic import AliasChoices
 from pydantic.fields import FieldInfo
 
-from langgoap.compat.tools import parameters_of, supplied_to
+from langgoap.compat.tools import Callee
 from langgoap.tools.hints import MARKS
 
 STARS = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+_CONFIGS = (RunnableConfig, RunnableConfig | None)
 
 
 class Argument(NamedTuple):
@@ -32,6 +33,8 @@ class Argument(NamedTuple):
     @property
     def injection(self) -> type | None:
         """The class that says what is injected into it, if anything is."""
+        if not self.notes and self.kind in (str, int, float, bool):  # most arguments
+            return None
         kinds = (self.kind, *get_args(self.kind), *self.notes)
         marks = [get_origin(it) or (it if isinstance(it, type) else type(it)) for it in kinds]
         bases = {base for mark in marks for base in getattr(mark, "__mro__", ())}
@@ -40,11 +43,11 @@ class Argument(NamedTuple):
         return ToolRuntime if (how, self.name) == (InjectedToolArg, "runtime") else how
 
 
-def in_signature(function: Callable[..., Any], hints: Mapping[str, Any]) -> Iterator[Argument]:
+def in_signature(callee: Callee, hints: Mapping[str, Any]) -> Iterator[Argument]:
     """A function's named parameters, without those that LangChain or a partial fills."""
-    filled = {*supplied_to(function), *(function.keywords if isinstance(function, partial) else ())}
-    for name, it in parameters_of(function).items():
-        if it.kind in STARS or name in filled:
+    fixed = callee.function.keywords if isinstance(callee.function, partial) else ()
+    for name, it in callee.parameters.items():
+        if it.kind in STARS or name in fixed or name in callee.supplied:
             continue
         kind, notes = split(hints[name])
         required, described = it.default is it.empty, notes
@@ -63,7 +66,7 @@ def in_json_schema(schema: Mapping[str, Any]) -> Iterator[Argument]:
         yield Argument(name, properties.get(name) or {}, name in required)
 
 
-def in_model(tool: BaseTool, function: Callable[..., Any]) -> Iterator[Argument]:
+def in_model(tool: BaseTool, callee: Callee) -> Iterator[Argument]:
     """The fields of a tool's Pydantic schema, be it given or inferred."""
     if tool.args_schema is None and isinstance(tool, Tool):
         yield Argument("tool_input", str, True)
@@ -75,11 +78,10 @@ def in_model(tool: BaseTool, function: Callable[..., Any]) -> Iterator[Argument]
             yield Argument(name, kind, old.required, notes, old.field_info.description, old.alias)
         return
     model.model_rebuild(raise_errors=False)
-    stars = {name for name, it in parameters_of(function).items() if it.kind in STARS}
+    stars = {name for name, it in callee.parameters.items() if it.kind in STARS}
     by_alias = model.model_config.get("validate_by_alias", True)
     for name, it in model.model_fields.items():
-        is_config = it.annotation in (RunnableConfig, RunnableConfig | None)
-        if not is_config and (it.is_required() or name not in stars):
+        if it.annotation not in _CONFIGS and (it.is_required() or name not in stars):
             given = it.validation_alias if by_alias else None
             choices = given.choices if isinstance(given, AliasChoices) else [given]
             alias = next((choice for choice in choices if isinstance(choice, str)), None)

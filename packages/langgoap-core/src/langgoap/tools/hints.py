@@ -3,9 +3,8 @@
 import re
 import sys
 import typing
-from collections.abc import Callable
 from functools import partial
-from inspect import Parameter, Signature, isroutine, signature, unwrap
+from inspect import Parameter, isroutine, unwrap
 from types import SimpleNamespace
 from typing import Any, get_type_hints
 
@@ -14,6 +13,7 @@ from langchain_core.tools import InjectedToolArg, InjectedToolCallId
 from langgraph.prebuilt import InjectedState, InjectedStore, ToolRuntime
 from langgraph.types import Command
 
+from langgoap.compat.tools import Callee
 from langgoap.model.errors import DefinitionError
 
 MARKS = (ToolRuntime, InjectedToolCallId, InjectedStore, InjectedState, InjectedToolArg)
@@ -31,16 +31,12 @@ def code_of(function: Any) -> Any:
     return type(function).__call__ if is_object and not hasattr(function, "__name__") else function
 
 
-def hints_of(function: Callable[..., Any]) -> dict[str, Any]:
+def hints_of(callee: Callee) -> dict[str, Any]:
     """Each parameter's hint and the `"return"` hint, with `Any` for what is not known.
 
     Each is resolved alone, so one name that is imported only for type checkers hides no other.
     """
-    try:
-        whole = signature(function)
-    except ValueError:  # a builtin
-        whole = Signature()
-    code = unwrap(code_of(unwrap(function)))
+    whole, code = callee.signature, unwrap(code_of(unwrap(callee.function)))
     module = sys.modules.get(getattr(code, "__module__", None) or "builtins")
     names = getattr(code, "__globals__", None) or getattr(module, "__dict__", {})
     found = {name: it.annotation for name, it in whole.parameters.items()}
