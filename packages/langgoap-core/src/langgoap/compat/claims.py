@@ -1,0 +1,390 @@
+"""One caller at a time: a claim on the checkpoint that an invocation resumes from.
+
+A claim is a pending write under a task id of its own, which LangGraph ignores. Savers have no
+compare-and-set (Redis's overwrites), so each caller writes its claim and then reads the others'.
+Of two callers at least one sees the other, and the higher id gives way.
+
+A claim lapses when its process is seen to be gone, or when it has not been renewed for a lease.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import time
+import uuid
+from threading import Lock
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal import _constants as keys
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.serde.types import SCHEDULED
+from langgraph.errors import GraphBubbleUp
+from langgraph.pregel import Pregel
+from langgraph.pregel._task_status import read_task_statuses
+from langgraph.types import Command
+
+from langgoap.compat import claimants
+from langgoap.compat.checkpoints import Invocation, Saver
+from langgoap.compat.claimants import ClaimState, Entry, has_lapsed
+from langgoap.drive import Call, Effect, Logic, Sleep, Spawn, Wait, run_async, run_sync
+from langgoap.model.errors import GoapError
+
+# Longer than a busy worker stalls, and short enough to wait out when its machine has died.
+LEASE_SECONDS = 10.0
+_BEATS_PER_LEASE = 10  # a loser may wait for one beat before it is told
+_HANDOVER_SECONDS = 1.0  # for a parent to store the result of a child that has ended
+_POLL_SECONDS = 0.02
+# How far back a caller looks for the claim of a run under way. Each checkpoint costs a read.
+_MOST_CHECKPOINTS_BACK = 64
+
+_log = logging.getLogger("langgoap")
+_held: dict[tuple[object, ...], _Claim] = {}
+
+
+class ThreadBusy(GoapError, GraphBubbleUp):
+    """Another caller has resumed the thread. A parent graph neither retries nor stores this."""
+
+
+class CallInDoubt(GoapError):
+    """An earlier caller began this call, and its result is not on this branch of the thread."""
+
+
+class OneCaller:
+    """Holds the claim of one invocation, as `with` or `async with`.
+
+    Enter it before LangGraph has read or written anything. If another caller goes on, it raises
+    `ThreadBusy`. An invocation that resumes nothing claims nothing.
+    """
+
+    def __init__(
+        self, graph: Pregel[Any, Any, Any, Any], input: object, config: RunnableConfig | None
+    ) -> None:
+        self._call, self._input = Invocation(graph, config), input
+        self._claim: _Claim | None = None
+
+    def __enter__(self) -> None:
+        run_sync(self._enter())
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if self._claim:
+            run_sync(self._claim.release(self._handover(kind)))
+
+    async def __aenter__(self) -> None:
+        await run_async(self._enter())
+
+    async def __aexit__(self, kind: object, error: object, traceback: object) -> None:
+        if self._claim:
+            await run_async(self._claim.release(self._handover(kind)))
+
+    def _handover(self, error: object) -> float:
+        return _HANDOVER_SECONDS if self._call.is_child and error is None else 0
+
+    def _enter(self) -> Logic[None]:
+        call = self._call
+        options = call.config["configurable"]
+        if call.is_child:
+            resumes = options.get(keys.CONFIG_KEY_RESUMING)
+        else:
+            resumes = self._input is None or isinstance(self._input, Command)
+        if resumes and call.saver is not None and "thread_id" in options:
+            # Given a checkpoint's id and no input, LangGraph forks the thread, as it was asked to.
+            may_fork = (
+                not call.is_child and self._input is None and bool(options.get("checkpoint_id"))
+            )
+            claim = _Claim(call.saver, call.config, may_fork=may_fork)
+            if (yield from claim.take()):
+                self._claim = claim
+                yield from claim.keep()
+
+
+def claim_answer(config: RunnableConfig) -> Logic[str | None]:
+    """In a node of any graph, claim the answer that `interrupt` has just returned.
+
+    The claim lasts until the node's result is stored. If the node raises or asks again instead,
+    the next caller waits for one lease.
+
+    Returns:
+        The checkpoint of the answer, for `claim_call`; `None` if nothing is stored.
+
+    Raises:
+        ThreadBusy: Another caller's answer counts. Let it pass out of the node.
+    """
+    if saver := config["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER):
+        claim = _Claim(saver, config, state="handed over")
+        if (yield from claim.take()):
+            claim.forget()
+            return claim.anchor
+    return None
+
+
+def claim_call(
+    config: RunnableConfig, answered_at: str | None, call_id: str, call: Effect
+) -> Logic[Any]:
+    """In a later node of the same graph, make the call that the answer allowed.
+
+    A caller who comes just after the answer was stored skips that node, and arrives here too.
+
+    Args:
+        config: The node's.
+        answered_at: What `claim_answer` gave. With `None` the call is simply made.
+        call_id: Tells apart the calls that one answer allowed.
+        call: The call, whose result is returned.
+
+    Raises:
+        ThreadBusy: Another caller makes the call. Let it pass out of the node.
+        CallInDoubt: An earlier one did, and is gone. The answer is used up.
+    """
+    saver = config["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER)
+    claim = saver and answered_at and _Claim(saver, config, answered_at, f"call {call_id}")
+    if not (claim and (yield from claim.take())):
+        return (yield call)
+    yield from claim.keep()
+    try:
+        if claim.took_over:
+            raise CallInDoubt("It was begun before, and may have happened. It was not repeated.")
+        result = yield call
+    except BaseException:
+        yield from claim.release()
+        raise
+    yield from claim.release(handover=LEASE_SECONDS)
+    return result
+
+
+class _Claim:
+    """One caller's claim: on its graph's checkpoint or, inside a node, on that node's task.
+
+    It is stored at `anchor`, which by default is the checkpoint that the caller runs from.
+    """
+
+    def __init__(
+        self,
+        saver: Saver,
+        config: RunnableConfig,
+        anchor: str | None = None,
+        scope: str | None = None,
+        *,
+        state: ClaimState = "held",
+        may_fork: bool = False,
+    ) -> None:
+        options = self._options = config["configurable"]
+        self._saver, self._state, self._may_fork = saver, state, may_fork
+        self._id = str(uuid.uuid4())
+        self._task: str = options.get(keys.CONFIG_KEY_TASK_ID, "")
+        self._namespace: str = options.get("checkpoint_ns", "")
+        self._checkpoint: str = options.get("checkpoint_id") or ""
+        self._parents: dict[str, str] = (
+            options[keys.CONFIG_KEY_CHECKPOINT_MAP] if self._task else {}
+        )
+        if self._parents:
+            self._namespace = max(self._parents, key=len)
+            self._checkpoint = self._parents[self._namespace]
+        self.anchor, self._scope = anchor or self._checkpoint, scope or self._task
+        self.took_over = False  # from a caller who never released it
+        self._lapsed: set[str] = set()
+        self._heartbeat: Any = None
+        self._beating = Lock()
+
+    def take(self) -> Logic[bool]:
+        """Whether there was anything to claim."""
+        if (saved := (yield from self._read(self.anchor))) is None:
+            return False
+        if not self.anchor:
+            self.anchor = self._checkpoint = saved.checkpoint["id"]
+        holder = _held.setdefault(self._key(self.anchor), self)
+        if (
+            holder is not self
+            and self._scope == self._task != ""
+            and holder._node_run() is self._node_run()
+        ):
+            return False  # one node runs several graphs side by side
+        try:
+            if holder is not self:
+                raise self._busy()
+            yield from self._wait_for_earlier_callers(saved)
+            yield from self._contend()
+        except BaseException as error:
+            self.forget()
+            if isinstance(error, ThreadBusy):
+                yield from self._drop_answer()
+            raise
+        return True
+
+    def keep(self) -> Logic[None]:
+        """Renew the claim in the background, until it is released."""
+        self._heartbeat = yield Spawn(self._beat())
+
+    def release(self, handover: float = 0) -> Logic[None]:
+        """Let the next caller in, once the task has had `handover` seconds to store its result."""
+        try:
+            if self._beating.acquire(blocking=False):
+                if self._heartbeat:
+                    self._heartbeat.cancel()
+            else:  # a renewal is on its way, and must not land on top of the release
+                self._state = "released"
+                yield Wait([self._heartbeat], LEASE_SECONDS)
+            yield from self._try_to_write("handed over" if handover else "released", handover)
+        finally:
+            self.forget()
+
+    def forget(self) -> None:
+        if _held.get(key := self._key(self.anchor)) is self:
+            del _held[key]
+
+    def _wait_for_earlier_callers(self, saved: CheckpointTuple | None) -> Logic[None]:
+        """One may be some steps ahead, in a call that this caller would take for a crash."""
+        is_asking = any(it[1] == keys.INTERRUPT and it[2] for it in _writes(saved))
+        for _ in range(_MOST_CHECKPOINTS_BACK):
+            if saved is None:
+                return
+            checkpoint = saved.checkpoint["id"]
+            if _held.get(self._key(checkpoint), self) is not self:
+                raise self._busy()
+            if entries := self._entries(saved):
+                self._lapsed |= {id for id, it in entries.items() if it.state == "released"}
+                if entries.keys() - self._lapsed:
+                    yield from self._outlast(checkpoint)
+                return
+            if self._task or is_asking or saved.metadata.get("source") == "input":
+                return
+            parent = saved.parent_config
+            saved = (yield from _read(self._saver, parent)) if parent else None
+
+    def _contend(self) -> Logic[None]:
+        try:
+            yield from self._write(self._state)
+            yield from self._outlast(self.anchor, gives_way=True)
+        except BaseException:
+            yield from self._try_to_write("withdrawn")
+            raise
+
+    def _outlast(self, checkpoint: str, gives_way: bool = False) -> Logic[None]:
+        """Return once the others' claims have lapsed, and raise at a sign of life."""
+        seen: dict[str, tuple[Entry, float]] = {}
+        while True:
+            saved = yield from self._read(None)
+            latest = saved.checkpoint["id"] if saved else ""
+            is_over = latest > self._checkpoint or self._has_result(saved)  # ids sort by time
+            if latest != checkpoint:
+                saved = yield from self._read(checkpoint)
+            entries = self._entries(saved)
+            if not self._may_fork and any(self._has_won(it, is_over) for it in entries.values()):
+                raise self._busy()
+            rivals = {id: it for id, it in entries.items() if id not in self._lapsed}
+            for id, entry in rivals.items():
+                first, _ = seen.setdefault(id, (entry, time.monotonic()))
+                if entry != first or entry.state == "released" or (gives_way and id < self._id):
+                    raise self._busy()
+            if all(has_lapsed(*seen[id]) for id in rivals):
+                self._lapsed |= rivals.keys()
+                self.took_over |= bool(rivals)
+                return
+            yield Sleep(_POLL_SECONDS)
+
+    def _has_won(self, rival: Entry, is_over: bool) -> bool:
+        if rival.task == self._task:
+            return is_over
+        # It made this call on another branch of the thread.
+        return rival.state == "handed over" and not has_lapsed(rival, time.monotonic())
+
+    def _beat(self) -> Logic[None]:
+        while self._state == "held":
+            yield Sleep(LEASE_SECONDS / _BEATS_PER_LEASE)
+            if not self._beating.acquire(blocking=False):
+                return
+            yield from self._try_to_write("held")
+            self._beating.release()
+
+    def _drop_answer(self) -> Logic[None]:
+        """Blank the answer that this caller's parent graph stored over the winner's.
+
+        Left there, it would be taken for the answer on the next `invoke(None)`.
+        """
+        scratchpad = self._options.get(keys.CONFIG_KEY_SCRATCHPAD)
+        if not scratchpad or (scratchpad.get_null_resume(False) is None and not scratchpad.resume):
+            return
+        namespace = min(self._parents, key=len)
+        root = self._address(self._parents[namespace], namespace)
+        deadline = time.monotonic() + _HANDOVER_SECONDS  # it is stored in the background
+        while time.monotonic() < deadline and not any(
+            it[:2] == (keys.NULL_TASK_ID, keys.RESUME) and it[2] is not None
+            for it in _writes((yield from _read(self._saver, root)))
+        ):
+            yield Sleep(_POLL_SECONDS)
+        yield Call.method(self._saver, "put_writes", root, [(keys.RESUME, None)], keys.NULL_TASK_ID)
+
+    def _entries(self, saved: CheckpointTuple | None) -> dict[str, Entry]:
+        """The others' claims on the same thing."""
+        found = {
+            str(id): Entry(*json.loads(value))
+            for id, channel, value in _writes(saved)
+            if channel == SCHEDULED and isinstance(value, str) and str(id) != self._id
+        }
+        return {
+            id: it
+            for id, it in found.items()
+            if it.scope == self._scope and it.state != "withdrawn"
+        }
+
+    def _has_result(self, saved: CheckpointTuple | None) -> bool:
+        status = read_task_statuses(it for it in _writes(saved) if it[0] == self._task)
+        return any(it.finished for it in status.values())
+
+    def _write(self, state: ClaimState, lease: float = 0) -> Logic[None]:
+        entry = Entry(
+            self._scope,
+            self._task,
+            state,
+            time.time(),
+            lease or LEASE_SECONDS,
+            claimants.MACHINE,
+            os.getpid(),
+        )
+        # Savers replace a write only on LangGraph's own channels, and this one it no longer uses.
+        writes, address = [(SCHEDULED, json.dumps(entry))], self._address(self.anchor)
+        yield Call.method(self._saver, "put_writes", address, writes, self._id)
+
+    def _try_to_write(self, state: ClaimState, lease: float = 0) -> Logic[None]:
+        try:
+            yield from self._write(state, lease)
+        except Exception as error:  # noqa: BLE001 - the user's saver; the claim lapses by itself
+            _log.warning("A claim on a thread was not stored as %s: %r", state, error)
+
+    def _read(self, checkpoint: str | None) -> Logic[CheckpointTuple | None]:
+        return _read(self._saver, self._address(checkpoint))
+
+    def _address(self, checkpoint: str | None, namespace: str | None = None) -> RunnableConfig:
+        at = {
+            "thread_id": str(self._options["thread_id"]),
+            "checkpoint_ns": self._namespace if namespace is None else namespace,
+        }
+        return {"configurable": at | ({"checkpoint_id": checkpoint} if checkpoint else {})}
+
+    def _key(self, checkpoint: str | None) -> tuple[object, ...]:
+        return os.getpid(), str(self._options["thread_id"]), checkpoint, self._scope
+
+    def _node_run(self) -> object:
+        """Something that all the children of one run of a node share."""
+        return self._options[keys.CONFIG_KEY_SCRATCHPAD].call_counter
+
+    def _busy(self) -> ThreadBusy:
+        return ThreadBusy(
+            f"Another caller has resumed thread {str(self._options['thread_id'])!r} at the same "
+            "time, so this call did nothing. get_state(config) shows where the run is now."
+        )
+
+
+def _read(saver: Saver, address: RunnableConfig) -> Logic[CheckpointTuple | None]:
+    while True:
+        try:
+            return (yield Call.method(saver, "get_tuple", address))  # type: ignore[no-any-return]
+        except RuntimeError as error:  # this saver has no lock against another thread's writes
+            if not (isinstance(saver, InMemorySaver) and "during iteration" in str(error)):
+                raise
+
+
+def _writes(saved: CheckpointTuple | None) -> list[tuple[str, str, Any]]:
+    return (saved and saved.pending_writes) or []
