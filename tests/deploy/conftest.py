@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from dotenv import dotenv_values
 
 BIN = Path(sys.executable).parent
 DESCRIPTION = 'Refunds "orders" for $5, {braces} \\ and 日本語.\nOn two lines.'
@@ -42,7 +43,9 @@ def server(tmp_path_factory):
         process = subprocess.Popen(
             [BIN / "langgraph", "dev", *options],
             cwd=project / "out",
-            env=os.environ | offline | {"DESK_LOG": str(log)},
+            env=os.environ
+            | offline
+            | {"DESK_LOG": str(log), "LANGGOAP_CALLER_TOKEN_OTHER": "other"},
             stdout=file,
             stderr=file,
             start_new_session=True,
@@ -52,7 +55,15 @@ def server(tmp_path_factory):
         while not _is_up(url):
             assert process.poll() is None and time.monotonic() < deadline, output.read_text()
             time.sleep(0.2)
-        yield SimpleNamespace(url=url, calls=lambda order_id: calls_in(log, order_id))
+        env = dotenv_values(project / "out/.env")
+        tokens = {it: env[f"LANGGOAP_{it.upper()}_TOKEN"] for it in ("caller", "approver")}
+        headers = {
+            user: {"Authorization": f"Bearer {token}"}
+            for user, token in (tokens | {"other": "other"}).items()
+        }
+        yield SimpleNamespace(
+            url=url, headers=headers, calls=lambda order_id: calls_in(log, order_id)
+        )
     finally:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from dotenv import dotenv_values
 
 from langgoap import DefinitionError, scaffold_deployment
 from tests.deploy.conftest import BIN
@@ -43,9 +44,9 @@ def test_names_and_descriptions_stay_text():
     plain = contents(scaffold_deployment("plain", **FACTORY))
     out = scaffold_deployment("odd", **FACTORY, agent_name=text, agent_description=text)
     assert config_of(out)["graphs"][text]["description"] == text
-    assert [str(name) for name, it in contents(out).items() if it != plain[name]] == [
-        "langgraph.json"
-    ]
+    assert [
+        str(name) for name, it in contents(out).items() if it != plain[name] and name.name != ".env"
+    ] == ["langgraph.json"]
 
 
 def test_nothing_is_overwritten_without_force(project):
@@ -58,7 +59,24 @@ def test_nothing_is_overwritten_without_force(project):
     assert contents(out) == before
     scaffold_deployment(out, **FACTORY, force=True)
     assert "my_agent:ACTIONS" in (out / "README.md").read_text()
-    assert (out / ".env").read_text() == "KEY=mine"
+    env = dotenv_values(out / ".env")
+    assert (env["KEY"], len(env)) == ("mine", 3)
+    assert dotenv_values(scaffold_deployment(out, **FACTORY, force=True) / ".env") == env
+
+
+def test_each_folder_gets_its_own_two_tokens_which_only_its_owner_reads():
+    files = [scaffold_deployment(name, **FACTORY) / ".env" for name in "ab"]
+    tokens = {token for file in files for token in dotenv_values(file).values()}
+    assert len(tokens) == 4 and min(map(len, tokens)) >= 32
+    assert files[0].stat().st_mode & 0o077 == 0
+
+
+def test_no_auth_leaves_authentication_out(project):
+    command = ["deploy-init", "out", "--graph-factory", "my_agent:ACTIONS", "--no-auth"]
+    subprocess.run([BIN / "langgoap", *command], check=True)
+    assert "auth" not in config_of(out := project / "out")
+    assert not {".env", "langgoap_auth.py"} & {it.name for it in out.iterdir()}
+    assert "no authentication" in (out / "README.md").read_text()
 
 
 @pytest.mark.parametrize(

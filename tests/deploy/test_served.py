@@ -1,6 +1,7 @@
 """The served graph in this process, for what a test can't make the real server do."""
 
 from datetime import date
+from itertools import count
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -107,11 +108,49 @@ def test_a_run_that_the_server_sends_again_does_not_repeat_a_fire_once_call():
         graph.invoke({}, attempt())
     with pytest.raises(ValueError, match="has not ended"):
         graph.invoke({}, attempt(1, "second"))
-    [question] = graph.invoke({}, attempt(2))["__interrupt__"]
-    assert question.value["type"] == "goap_outcome_unknown"
+    for number in (1, 2):  # after a restart, the count begins again
+        [question] = graph.invoke({}, attempt(number))["__interrupt__"]
+        assert question.value["type"] == "goap_outcome_unknown"
     with pytest.raises(ValueError, match="some steps may have run"):
         stateless.invoke({}, attempt(2))
     assert called == ["charge"]
+
+
+class FailsOnce(InMemorySaver):
+    """Loses its connection at the nth checkpoint."""
+
+    def __init__(self, nth):
+        super().__init__()
+        self.left = nth
+
+    def put(self, *args):
+        self.left -= 1
+        if self.left == 0:
+            raise ConnectionError("the database is restarting")
+        return super().put(*args)
+
+
+@pytest.mark.parametrize("again", [({}, attempt(2)), (None, attempt(1, "second"))])
+def test_j11_after_a_passing_saver_error_the_run_goes_on(run, again):
+    def step(name, needs):
+        return ActionSpec(
+            name, needs, {name: True}, execute=lambda _: called.append(name), qos=FIRE_ONCE
+        )
+
+    served = serve([step("paid", {}), step("done", {"paid": True})], goal=DONE)
+    for nth in count(2):
+        called, graph = [], served.copy(update={"checkpointer": FailsOnce(nth)})
+        try:
+            result = run(graph, {}, attempt())
+        except ConnectionError:
+            result = run(graph, *again)
+        for pause in result.get("__interrupt__", ()):
+            truth = {"happened": pause.value["action"] in called}
+            result = run(graph, Command(resume=truth), attempt(1, "third"))
+        assert (result["answer"]["status"], called) == ("goal_achieved", ["paid", "done"]), nth
+        if graph.checkpointer.left > 0:
+            break
+    assert nth > 8
 
 
 def test_settling_an_unknown_outcome_writes_only_that_actions_outputs(calls, run):

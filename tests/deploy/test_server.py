@@ -32,20 +32,32 @@ def refund(order_id):
 
 @pytest.fixture
 async def client(server):
-    async with get_client(url=server.url, api_key=None) as client:
+    async with get_client(url=server.url, api_key=None, headers=server.headers["caller"]) as client:
         yield client
 
 
 @pytest.fixture
+async def approver(server):
+    async with get_client(url=server.url, api_key=None, headers=server.headers["approver"]) as it:
+        yield it
+
+
+def connect(server, user):
+    headers = server.headers.get(user)
+    return httpx.AsyncClient(base_url=server.url, headers=headers, timeout=120, trust_env=False)
+
+
+@pytest.fixture
 async def http(server):
-    async with httpx.AsyncClient(base_url=server.url, timeout=120, trust_env=False) as http:
+    async with connect(server, "caller") as http:
         yield http
 
 
 @asynccontextmanager
 async def mcp(server):
     async with (
-        streamable_http_client(f"{server.url}/mcp") as (read, write, *_),
+        connect(server, "caller") as http,
+        streamable_http_client(f"{server.url}/mcp", http_client=http) as (read, write, *_),
         ClientSession(read, write) as session,
     ):
         await session.initialize()
@@ -86,13 +98,13 @@ async def test_e9_mcp_lists_the_agent_and_reaches_a_goal(server):
     assert server.calls(1) == server.calls(1042) == ["check_fraud", "quote"]
 
 
-async def test_e9_a_rest_run_pauses_for_approval_and_resumes(server, client):
+async def test_e9_a_rest_run_pauses_for_approval_and_resumes(server, client, approver):
     thread, result = await paused(client, 2)
     [question] = result["__interrupt__"]
     assert question["value"]["arguments"] == {"order_id": 2, "amount": 25, "api_key": "*" * 10}
     assert server.calls(2) == ["check_fraud", "quote"]
 
-    result = await client.runs.wait(thread, "desk", command={"resume": True})
+    result = await approver.runs.wait(thread, "desk", command={"resume": True})
     assert list(result) == ["answer"]
     assert result["answer"]["status"] == "goal_achieved"
     assert result["answer"]["results"]["receipt"] == "25 back for 2"
@@ -104,7 +116,9 @@ async def test_a_paused_mcp_call_is_resumed_over_rest_as_its_answer_says(server,
         answer = (await call_tool(session, refund(3)))["answer"]
     assert answer["status"] == "paused"
     path, body = re.search(r"POST to (\S+) with (.*), where", answer["reason"]).groups()
-    result = await http.post(path, json=json.loads(body.replace("ANSWER", "false")))
+    result = await http.post(
+        path, json=json.loads(body.replace("ANSWER", "false")), headers=server.headers["approver"]
+    )
     assert result.json()["answer"]["steps"][-1]["error"].startswith("human_approval_denied")
     assert server.calls(3) == ["check_fraud", "quote"]
 
@@ -169,7 +183,7 @@ async def test_no_stream_or_state_endpoint_shows_the_hosts_data(client, http):
     assert (await http.post("/store/items/search", json={})).status_code == 404
 
 
-async def test_a_paused_run_cannot_be_edited_forked_or_copied(server, client, http):
+async def test_a_paused_run_cannot_be_edited_forked_or_copied(server, client, approver, http):
     thread, _ = await paused(client, 7)
     earlier = (await client.threads.get_history(thread))[-1]["checkpoint"]
     edit = {"type": "edit", "edited_action": {"name": "refund", "args": {"amount": 9999}}}
@@ -180,24 +194,24 @@ async def test_a_paused_run_cannot_be_edited_forked_or_copied(server, client, ht
         ("earlier checkpoint", {"checkpoint": earlier}),
     ]
     for cause, options in attempts:
-        assert cause in await refusal(client, thread, **options)
+        assert cause in await refusal(approver, thread, **options)
     other, address = (await client.threads.create())["thread_id"], {"thread_id": thread}
     options = {"command": {"resume": True}, "config": {"configurable": address}}
-    assert "No question" in await refusal(client, other, checkpoint=address, **options)
+    assert "No question" in await refusal(approver, other, checkpoint=address, **options)
     response = await http.post(f"/threads/{thread}/state", json={"values": {"given": {}}})
     assert "can't be edited" in response.text
     copy = (await http.post(f"/threads/{thread}/copy")).json()["thread_id"]
-    result = await client.runs.wait(copy, "desk", command={"resume": True})
+    result = await approver.runs.wait(copy, "desk", command={"resume": True})
     assert result["answer"]["status"] == "refused"
     assert server.calls(7) == ["check_fraud", "quote"]
 
-    result = await client.runs.wait(thread, "desk", command={"resume": True})
+    result = await approver.runs.wait(thread, "desk", command={"resume": True})
     assert result["answer"]["results"]["receipt"] == "25 back for 7"
 
 
-async def test_an_unknown_outcome_is_not_forgotten(server, client, http):
+async def test_an_unknown_outcome_is_not_forgotten(server, client, approver, http):
     thread, _ = await paused(client, 504)
-    result = await client.runs.wait(thread, "desk", command={"resume": True}, durability="exit")
+    result = await approver.runs.wait(thread, "desk", command={"resume": True}, durability="exit")
     assert result["__interrupt__"][0]["value"]["type"] == "goap_outcome_unknown"
     assert SECRET not in str(result)
 
@@ -212,6 +226,60 @@ async def test_an_unknown_outcome_is_not_forgotten(server, client, http):
         assert response.status_code == 403
 
     settled = {"happened": True, "outputs": {"receipt": "by hand"}}
-    result = await client.runs.wait(thread, "desk", command={"resume": settled})
+    result = await approver.runs.wait(thread, "desk", command={"resume": settled})
     assert result["answer"]["status"] == "goal_achieved"
     assert server.calls(504) == ["check_fraud", "quote", "refund"]
+
+
+async def test_j13_a_request_with_no_token_is_refused(server):
+    run = {"assistant_id": "desk", "input": quote(8)}
+    wrong = [{}, {"Authorization": "Bearer"}, {"Authorization": "Bearer wrong"}]
+    async with connect(server, None) as http:
+        for headers in [*wrong, {"x-auth-scheme": "langsmith"}]:
+            for path in ("/runs/wait", "/threads", "/threads/search", "/assistants/search", "/mcp"):
+                response = await http.post(path, json=run, headers=headers)
+                assert response.status_code == 401, (path, headers)
+    assert server.calls(8) == []
+
+
+async def test_j13_a_caller_answers_no_question_and_reads_no_others_thread(server, client, http):
+    thread, result = await paused(client, 9)
+    [run] = await client.runs.list(thread)
+    at, again = f"/threads/{thread}", {"assistant_id": "desk"}
+    for resume in (True, {result["__interrupt__"][0]["id"]: True}):
+        answer = {**again, "command": {"resume": resume}}
+        for path in ("runs", "runs/wait"):
+            assert (await http.post(f"{at}/{path}", json=answer)).status_code == 403
+        cron = {**answer, "schedule": "* * * * *"}
+        assert (await http.post(f"{at}/runs/crons", json=cron)).status_code == 403
+    assert (await http.delete(at)).status_code == 403
+    assert (await http.post("/assistants", json={"graph_id": "desk"})).status_code == 403
+    await http.patch(at, json={"metadata": {"owner": "caller_other"}})
+
+    async with connect(server, "other") as other:
+        for path in ("", "/state", f"/runs/{run['run_id']}", f"/runs/{run['run_id']}/join"):
+            assert (await other.get(at + path)).status_code == 404, path
+        assert (await other.post(f"{at}/runs", json=again)).status_code == 404
+        for response in (
+            await other.post("/threads/search", json={"metadata": {"owner": "caller"}}),
+            await other.post("/threads", json={"thread_id": thread, "if_exists": "do_nothing"}),
+            await other.post(f"{at}/history", json={}),
+            await other.post(f"{at}/copy"),
+            await other.get(f"{at}/runs"),
+        ):
+            assert "order_id" not in response.text, response.url
+    assert server.calls(9) == ["check_fraud", "quote"]
+
+
+async def test_j13_an_approver_finds_and_answers_questions_but_starts_no_run(server, client):
+    thread, _ = await paused(client, 10)
+    async with connect(server, "approver") as http:
+        waiting = await http.post("/threads/search", json={"status": "interrupted", "limit": 99})
+        assert thread in waiting.text
+        own = await http.post("/runs/wait", json={"assistant_id": "desk", "input": refund(10)})
+        assert own.status_code == 403
+        answer = {"assistant_id": "desk", "command": {"resume": True}}
+        await http.post(f"/threads/{thread}/runs/wait", json=answer)
+    state = await client.threads.get_state(thread)
+    assert state["values"]["answer"]["status"] == "goal_achieved"
+    assert server.calls(10) == ["check_fraud", "quote", "refund"]

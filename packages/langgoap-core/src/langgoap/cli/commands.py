@@ -182,6 +182,9 @@ def deploy_init(
     description: Annotated[
         str | None, Option(metavar="TEXT", help="What MCP clients are told of it.")
     ] = None,
+    no_auth: Annotated[
+        bool, Option("--no-auth", help="Ask for no token: anyone can start and approve runs.")
+    ] = False,
     force: Annotated[bool, Option("--force", help="Overwrite files.")] = False,
 ) -> None:
     """Write a folder that `langgraph dev` serves."""
@@ -202,10 +205,12 @@ def deploy_init(
             graph_factory_attr=attribute,
             agent_name=scaffold.NAME if name is None else name,
             agent_description=scaffold.DESCRIPTION if description is None else description,
+            auth=not no_auth,
             force=force,
         )
         steps = [f"cd {quote(str(out))}", 'pip install ".[dev]"', "langgraph dev"]
-        output.result("\n  ".join([f"Wrote {out}. To serve it:\n", *steps]))
+        tokens = "" if no_auth else ", with a caller's and an approver's token in its .env"
+        output.result("\n  ".join([f"Wrote {out}{tokens}. To serve it:\n", *steps]))
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from keyword import iskeyword
 from pathlib import Path
 from string import Template
 
+from langgoap.deploy.tokens import add_tokens
 from langgoap.deploy.wheels import wheel
 from langgoap.model import checks
 from langgoap.model.errors import DefinitionError
@@ -29,6 +30,15 @@ _HTTP = {
         "allow_headers": ["*"],
     },
 }
+# Under `langgraph dev`, Studio's way in asks for no token, and anyone can take it.
+_AUTH = {"path": "./langgoap_auth.py:auth", "disable_studio_auth": True}
+_WITH_AUTH = """\
+`.env` has two tokens. A caller's starts runs and reads its own threads. An approver's reads all
+threads and answers their questions. Send one with each request, over MCP too."""
+_WITHOUT_AUTH = """\
+**There is no authentication.** Whoever reaches the server can start runs, read other callers'
+answers and approve their calls."""
+_HEADER = ' \\\n  -H "Authorization: Bearer $LANGGOAP_CALLER_TOKEN"'
 
 
 def scaffold_deployment(
@@ -38,6 +48,7 @@ def scaffold_deployment(
     graph_factory_attr: str,
     agent_name: str = NAME,
     agent_description: str = DESCRIPTION,
+    auth: bool = True,
     force: bool = False,
 ) -> Path:
     """Write a folder that `langgraph dev` serves over REST and MCP. Needs `langgoap-tools`.
@@ -48,7 +59,9 @@ def scaffold_deployment(
         graph_factory_attr: Its actions, graph or served graph, or a function that returns one.
         agent_name: The name of the assistant, and of the MCP tool.
         agent_description: What an MCP client is told of the tool.
-        force: Overwrite files of an earlier scaffold, or any others with their names.
+        auth: Ask for a token with each request, and add a caller's and an approver's to `.env`.
+        force: Overwrite files of an earlier scaffold, or any others with their names. What
+            `.env` holds is always kept.
 
     Returns:
         The folder.
@@ -71,12 +84,15 @@ def scaffold_deployment(
         "env": ".env",
         "python_version": "{}.{}".format(*sys.version_info),
         "http": _HTTP,
+        **({"auth": _AUTH} if auth else {}),
     }
     wheels = dict([wheel("langgoap-core", "langgoap"), wheel("langgoap-tools", "langgoap_tools")])
     values = dict(zip(("core", "tools"), wheels, strict=True), module=module, attribute=attribute)
+    values |= {"access": _WITH_AUTH if auth else _WITHOUT_AUTH, "header": _HEADER if auth else ""}
     texts = {
         path.stem.replace("dot-", "."): Template(path.read_text("utf-8")).substitute(values)
         for path in sorted(_TEMPLATES.glob("*.in"))
+        if auth or path.stem != "langgoap_auth.py"
     }
     texts["langgraph.json"] = json.dumps(config, indent=2) + "\n"
     files = {name: text.encode() for name, text in texts.items()}
@@ -89,6 +105,8 @@ def scaffold_deployment(
     (out / "wheels").mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (out / name).write_bytes(content)
+    if auth:
+        add_tokens(out / ".env")
     return out
 
 

@@ -12,11 +12,12 @@ from langgoap.model.goal import Goal
 from langgoap.model.values import State
 from langgoap.runtime.compiled import CompiledGoapGraph
 from langgoap.runtime.graph import GoapGraph
+from langgoap_tools.served.auth import role_auth, token_auth
 from langgoap_tools.served.graph import ServedGraph
 from langgoap_tools.served.http import GuardRuns
-from langgoap_tools.service import GoapService
+from langgoap_tools.served.outages import ResumableService
 
-__all__ = ["GuardRuns", "ServedGraph", "from_factory", "serve"]
+__all__ = ["GuardRuns", "ServedGraph", "from_factory", "role_auth", "serve", "token_auth"]
 
 
 def serve(
@@ -45,7 +46,7 @@ def serve(
             raise DefinitionError("A served graph has no breakpoints; use require_human_approval.")
         actions = actions.goap_graph
     return ServedGraph.build(
-        GoapService(
+        ResumableService(
             actions,
             llm=llm,
             goal=goal,

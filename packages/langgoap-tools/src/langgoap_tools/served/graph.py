@@ -23,6 +23,7 @@ from langgoap.model.values import State
 from langgoap.runtime.runnable import LogicRunnable
 from langgoap_tools.answer import without_steps
 from langgoap_tools.served import pauses
+from langgoap_tools.served.outages import raising_outages
 from langgoap_tools.served.schema import input_schema
 from langgoap_tools.service import GoapService, Request, Response
 
@@ -80,17 +81,19 @@ class ServedGraph(CompiledStateGraph[Any, Any, Any, Any]):
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
         arguments = run_sync(self._prepare(input, config or {}, options))
-        for part in super().stream(**arguments):
-            yield from self._shown(part, arguments["config"], options)
+        with raising_outages():
+            for part in super().stream(**arguments):
+                yield from self._shown(part, arguments["config"], options)
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
         arguments = await run_async(self._prepare(input, config or {}, options))
-        async with aclosing(cast(Any, super().astream(**arguments))) as parts:
-            async for part in parts:
-                for chunk in self._shown(part, arguments["config"], options):
-                    yield chunk
+        with raising_outages():
+            async with aclosing(cast(Any, super().astream(**arguments))) as parts:
+                async for part in parts:
+                    for chunk in self._shown(part, arguments["config"], options):
+                        yield chunk
 
     def _prepare(self, input: Any, asked: RunnableConfig, options: State) -> Logic[dict[str, Any]]:
         given = asked.get("configurable", {})
@@ -140,10 +143,12 @@ class ServedGraph(CompiledStateGraph[Any, Any, Any, Any]):
 def _checked(input: Any, config: RunnableConfig, last: StateSnapshot | None) -> Any:
     """The input to run with. `last` is the thread's state, if there is a saver."""
     metadata = config.get("metadata", {})
-    if metadata.get("run_attempt", 1) > 1:  # the server lost a worker, and sends the call again
+    run_id = metadata.get("run_id")
+    # After a restart, `langgraph dev` sends a run again as its first attempt.
+    was_begun = bool(run_id and last and (last.metadata or {}).get("run_id") == run_id)
+    if was_begun or metadata.get("run_attempt", 1) > 1:
         if last is None:
             raise Refused("The run was cut short, and some steps may have run. Use a thread.")
-        was_begun = (last.metadata or {}).get("run_id") == metadata.get("run_id")
         # An answer that is sent again might meet the next question.
         if was_begun or isinstance(input, Command):
             return None
