@@ -5,9 +5,12 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+
+import langgoap
 
 ROOT = Path(__file__).parent.parent
 DEMO = (ROOT / "examples/demo.py").read_text()
@@ -58,7 +61,7 @@ def source(tmp_path):
     shutil.copytree(
         ROOT / "packages", copy / "packages", ignore=shutil.ignore_patterns("__pycache__", ".*")
     )
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    for name in ("pyproject.toml", "README.md", "LICENSE", "Makefile"):
         shutil.copy(ROOT / name, copy)
     return copy
 
@@ -69,10 +72,11 @@ def environment(tmp_path):
 
 
 def test_each_wheel_runs_with_only_what_it_declares(source, environment):
-    sh("uv", "build", "--all-packages", "--wheel", "--python", sys.executable, cwd=source)
-    core, tools, deepagents = (
+    sh("make", "dist", cwd=source)
+    assert len(list(source.glob("dist/*.whl"))) == 4
+    root, core, tools, deepagents = (
         shutil.copy(next(source.glob(f"dist/{name.replace('-', '_')}-*.whl")), environment.folder)
-        for name in OURS
+        for name in ["langgoap", *OURS]
     )
     shutil.rmtree(source)
 
@@ -93,6 +97,22 @@ def test_each_wheel_runs_with_only_what_it_declares(source, environment):
     environment.run_readme("langgoap-deepagents")
     environment.run_main_job()
     assert len(list(environment.folder.glob("venv/lib/*/site-packages/langgoap*/py.typed"))) == 3
+
+    # `pip install dist/*.whl`, with the source gone. uv leaves pip only our packages.
+    environment.uv_pip("install", root, core, tools, deepagents, "pip")
+    environment.uv_pip("uninstall", "langgoap", *OURS)
+    wheels = environment.folder.glob("*.whl")
+    sh(environment.python, "-m", "pip", "install", "--no-index", *wheels, cwd=environment.folder)
+    assert environment.packages() >= {"langgoap", *OURS, "langchain-openai"}
+    environment.run_main_job()
+
+
+def test_the_packages_and_the_command_have_one_version():
+    projects = [ROOT / "pyproject.toml", *ROOT.glob("packages/*/pyproject.toml")]
+    versions = {tomllib.loads(it.read_text())["project"]["version"] for it in projects}
+    assert versions == {langgoap.__version__}
+    shown = sh(sys.executable, "-m", "langgoap", "--version", cwd=ROOT)
+    assert shown == f"langgoap {langgoap.__version__}\n"
 
 
 def test_the_readmes_pip_command_installs_all_three_from_a_git_url(source, environment):

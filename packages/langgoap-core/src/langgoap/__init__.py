@@ -19,6 +19,10 @@ __all__ = [name for name, home in _HOMES.items() if home.startswith("langgoap.")
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        from importlib.metadata import version
+
+        return version("langgoap-core")
     if name not in _HOMES:
         raise AttributeError(f"module 'langgoap' has no attribute {name!r}")
     home = _HOMES[name]

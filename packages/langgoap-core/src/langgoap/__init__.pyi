@@ -84,3 +84,5 @@ from langgoap_tools import GoalInterpreter as GoalInterpreter
 from langgoap_tools import GoapMiddleware as GoapMiddleware
 from langgoap_tools import LangSmithTracer as LangSmithTracer
 from langgoap_tools import create_goap_tool as create_goap_tool
+
+__version__: str
