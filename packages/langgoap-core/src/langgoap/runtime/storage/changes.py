@@ -10,8 +10,11 @@ from itertools import compress, islice
 from operator import is_, is_not
 from typing import Any, NamedTuple
 
+from pydantic import SecretStr
+
 SMALL_BYTES = 4096  # a database page: up to here, writing a value again is the cheaper way
 _BYTES_FOR_AN_ITEM = 8
+_NUMBERS = frozenset({bool, int, float, type(None)})
 _LINKS_TO_JOIN = 16  # small links are joined, so that a restore reads few checkpoints
 
 
@@ -23,15 +26,15 @@ class Link(NamedTuple):
 
 def link(holder: str, data: dict[str, Any]) -> Link:
     edits = data.get("edits", ())
-    return Link(holder, data, len(edits) > 1 or (len(edits) == 1 and is_small(edits)))
+    return Link(holder, data, len(edits) > 1 or 0 < size_of(edits) <= SMALL_BYTES)
 
 
 def extended(chain: Sequence[Link], holder: str, edit: Any) -> list[Link]:
     """The chain with one more edit. Links are joined as digits carry, so it stays short."""
     links, new = list(chain), link(holder, {"after": chain[-1].holder, "edits": [edit]})
     while new.is_joinable and len(links) >= _LINKS_TO_JOIN:
-        last, size = [*links[1 - _LINKS_TO_JOIN :], new], len(new.data["edits"])
-        if not all(it.is_joinable and len(it.data["edits"]) == size for it in last):
+        last, count = [*links[1 - _LINKS_TO_JOIN :], new], len(new.data["edits"])
+        if not all(it.is_joinable and len(it.data["edits"]) == count for it in last):
             break
         del links[1 - _LINKS_TO_JOIN :]
         edits = [each for it in last for each in it.data["edits"]]
@@ -54,10 +57,9 @@ def value_of(chain: Sequence[Link]) -> Any:
 
 
 def edit_between(old: Any, new: Any) -> Any:
-    """What turns one dict or list into the next, or `None` if next to nothing of it is kept."""
+    """What turns one dict or list into the next, or `None` if it is better stored whole."""
     if isinstance(old, list) and isinstance(new, list):
-        is_longer = len(new) >= len(old) and all(map(is_, old, new))
-        return new[len(old) :] if is_longer and not is_small(old) else None
+        return new[len(old) :] if len(new) >= len(old) and all(map(is_, old, new)) else None
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return None
     edit: dict[str, Any] = {}
@@ -69,24 +71,32 @@ def edit_between(old: Any, new: Any) -> Any:
             return None
     changed = [*compress(keys, map(is_not, new.values(), old.values())), *keys[len(old) :]]
     edit["set"] = news = {key: new[key] for key in changed}
-    return None if is_small(item for key, item in new.items() if key not in news) else edit
+    # When next to nothing is kept, as in a new run, the chain starts again.
+    may_be_new = "drop" in edit or 2 * len(news) >= len(new)
+    kept = (item for key, item in new.items() if key not in news)
+    return None if may_be_new and size_of(kept) <= SMALL_BYTES else edit
 
 
-def is_small(values: Iterable[Any]) -> bool:
-    """Whether this packed data takes about `SMALL_BYTES` at most. It looks no further than that."""
+def size_of(values: Iterable[Any]) -> int:
+    """About how many bytes this packed data takes. It stops counting past `SMALL_BYTES`."""
     items = list(islice(values, SMALL_BYTES // _BYTES_FOR_AN_ITEM + 1))
-    room = SMALL_BYTES - _BYTES_FOR_AN_ITEM * len(items)
+    size = _BYTES_FOR_AN_ITEM * len(items)
     for item in items:
-        if type(item) is str:
-            room -= len(item)
+        kind = type(item)
+        if kind in _NUMBERS:
+            continue
+        if kind is str:
+            size += len(item)
         elif isinstance(item, dict):
-            if (room := room - 2 * _BYTES_FOR_AN_ITEM * len(item)) >= 0:
+            if (size := size + 2 * _BYTES_FOR_AN_ITEM * len(item)) <= SMALL_BYTES:
                 items += item.values()
-        elif isinstance(item, list):
-            if (room := room - _BYTES_FOR_AN_ITEM * len(item)) >= 0:
+        elif kind is list:
+            if (size := size + _BYTES_FOR_AN_ITEM * len(item)) <= SMALL_BYTES:
                 items += item
-        elif not (item is None or isinstance(item, (int, float))):
-            return False  # only the serializer knows its size
-        if room < 0:
-            return False
-    return True
+        elif kind is SecretStr:
+            size += len(item)
+        else:
+            size += SMALL_BYTES  # only the serializer knows
+        if size > SMALL_BYTES:
+            break
+    return size

@@ -40,7 +40,7 @@ def pack(value: Any, serde: SerializerProtocol | None = None) -> Any:
     Raises:
         Unstorable: If some part would not come back as it is.
     """
-    if value is None or value is True or value is False:
+    if value is None or type(value) is bool or (type(value) is str and value.isascii()):
         return value
     packer = _Packer(serde)
     try:

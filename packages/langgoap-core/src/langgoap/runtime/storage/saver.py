@@ -23,6 +23,7 @@ from langgoap.compat.channels import (
 from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model.errors import GoapError
 from langgoap.runtime.storage import changes
+from langgoap.runtime.storage.changes import SMALL_BYTES
 from langgoap.runtime.storage.channels import History, Latest, Merged
 
 CHANGES = "__goap_changes__"
@@ -46,7 +47,7 @@ def unwrapped(saver: Saver) -> Saver:
 class _Held(NamedTuple):
     value: Any
     chain: list[changes.Link]  # empty if the checkpoint holds the value in the usual way
-    is_small: bool = True  # false for a large value in a checkpoint of format 1
+    size: int = 0  # if so, about how many bytes it takes at most
 
 
 class ChangeSaver(BaseCheckpointSaver[Any]):
@@ -54,6 +55,7 @@ class ChangeSaver(BaseCheckpointSaver[Any]):
 
     def __init__(self, inner: Saver, channels: Mapping[str, Any], path: str) -> None:
         self.inner, self._channels, self._path = inner, channels, path
+        self._names = {name for name, it in channels.items() if isinstance(it, Latest)}
         self._parents: dict[str, dict[str, _Held]] = {}  # what the next checkpoint may follow
 
     def with_allowlist(self, extra_allowlist: Collection[tuple[str, ...]]) -> Saver:
@@ -88,10 +90,9 @@ class ChangeSaver(BaseCheckpointSaver[Any]):
         parent = self._parents.get(config["configurable"].get("checkpoint_id", ""), {})
         held, links = {}, {}
         for name, value in checkpoint["channel_values"].items():
-            if isinstance(self._channels.get(name), Latest):
-                chain = self._chain(name, value, own_id, parent.get(name), name in new_versions)
-                held[name] = _Held(value, chain)
-                if chain:
+            if name in self._names:
+                held[name] = self._hold(name, value, own_id, parent.get(name), name in new_versions)
+                if chain := held[name].chain:
                     del values[name]
                     last = chain[-1]
                     links[name] = last.data if last.holder == own_id else last.holder
@@ -105,19 +106,21 @@ class ChangeSaver(BaseCheckpointSaver[Any]):
             checkpoint = checkpoint | {"channel_values": values, "channel_versions": versions}
         return checkpoint, new_versions
 
-    def _chain(
+    def _hold(
         self, name: str, value: Any, holder: str, old: _Held | None, is_written: bool
-    ) -> list[changes.Link]:
-        if old and not is_written and (old.chain or old.is_small):
-            return old.chain
-        if old and old.chain and isinstance(self._channels[name], Merged | History):
-            edit = changes.edit_between(old.value, value)
-            if edit is not None:
-                return changes.extended(old.chain, holder, edit)
+    ) -> _Held:
+        if old and not is_written and old.size <= SMALL_BYTES:  # a larger one is of format 1
+            return _Held(value, old.chain, old.size)
+        grows = old and is_written and isinstance(self._channels[name], (Merged, History))
+        if old and grows and (edit := changes.edit_between(old.value, value)) is not None:
+            if old.chain:
+                return _Held(value, changes.extended(old.chain, holder, edit))
+            if (size := old.size + changes.size_of([edit])) <= SMALL_BYTES:
+                return _Held(value, [], size)
         # Some savers store a channel only when it was written.
-        if is_written and changes.is_small([value]):
-            return []
-        return [changes.link(holder, {"whole": value})]
+        if is_written and (size := changes.size_of([value])) <= SMALL_BYTES:
+            return _Held(value, [], size)
+        return _Held(value, [changes.link(holder, {"whole": value})])
 
     @cached_property
     def _keeps_history(self) -> bool:
@@ -179,7 +182,7 @@ class ChangeSaver(BaseCheckpointSaver[Any]):
                 for name, value in saved.checkpoint["channel_values"].items()
                 if name != CHANGES
             }
-            held = {name: _Held(it, [], changes.is_small([it])) for name, it in values.items()}
+            held = {name: _Held(it, [], changes.size_of([it])) for name, it in values.items()}
             if versions.pop(CHANGES, None) is not None:
                 for name in (yield from self._links(saved.config, own_id, entries)):
                     chain = yield from self._read_chain(saved, name, entries)
