@@ -50,6 +50,7 @@ nav:
       - benchmarks/planning.md
       - benchmarks/scheduling.md
       - benchmarks/runtime.md
+      - benchmarks/storage.md
       - benchmarks/strategies.md
       - benchmarks/plugins.md
       - benchmarks/cli.md

@@ -1,5 +1,6 @@
 """What storing costs: its time as values grow, and how often an unchanged value is stored."""
 
+import gc
 import time
 from contextlib import contextmanager
 from datetime import date
@@ -91,7 +92,11 @@ def _run(kind, steps, given=None, returned=None):
 
 
 def _best(*case, **values):
-    rounds = [_run(*case, **values) for _ in range(ROUNDS)]
+    gc.disable()  # as `timeit` does: a full collection's time depends on all that is imported
+    try:
+        rounds = [_run(*case, **values) for _ in range(ROUNDS)]
+    finally:
+        gc.enable()
     return [min(figures) for figures in zip(*rounds, strict=True)]
 
 

@@ -188,6 +188,8 @@ def test_g31_limits_are_named(wrap):
         check_value("It", nested(10_000, wrap))
     with pytest.raises(GoapError, match="4,300 digits"):
         check_value("It", wrap(-(10**5000)))
+    with pytest.raises(GoapError, match="lone surrogate"):
+        check_value("It", {"\ud800": wrap(1)})
 
 
 def test_g31_anything_can_be_shown():

@@ -18,12 +18,14 @@ _FLAT = frozenset({str, float, bool, bytes, type(None)})
 
 
 def check_value(who: str, value: object) -> None:
-    """Refuse a value that is nested too deeply, or holds too large an integer.
+    """Refuse a value that is nested too deeply, holds too large an integer, or has a bad key.
 
     It takes linear time: a part that is shared, or part of a cycle, is looked at once.
     """
     if type(value) in _FLAT:
         return
+    if isinstance(value, dict) and any(type(key) is str and not is_unicode(key) for key in value):
+        raise DefinitionError(f"{who} has a key with a lone surrogate, which is not valid Unicode.")
     level: Iterable[Any] = [value]
     seen: dict[int, object] = {}
     for _ in range(MAX_DEPTH + 1):
@@ -34,7 +36,7 @@ def check_value(who: str, value: object) -> None:
             if isinstance(item, int):
                 if abs(item) >= TOO_LARGE:
                     raise DefinitionError(f"{who} holds an integer of over {MAX_DIGITS:,} digits.")
-            elif id(item) not in seen and (inside := parts(item)) is not None:
+            elif id(item) not in seen and (inside := _parts(item)) is not None:
                 seen[id(item)] = item
                 below.append(inside)
         if not below:
@@ -43,7 +45,15 @@ def check_value(who: str, value: object) -> None:
     raise DefinitionError(f"{who} is nested more than {MAX_DEPTH} levels deep.")
 
 
-def parts(value: Any) -> Iterable[Any] | None:
+def is_unicode(text: str) -> bool:
+    """Whether `text` has no lone surrogate, which no serializer takes."""
+    try:
+        return text.isascii() or bool(text.encode())
+    except UnicodeEncodeError:
+        return False
+
+
+def _parts(value: Any) -> Iterable[Any] | None:
     """What a container, a model or a dataclass holds. `None` for any other object."""
     if isinstance(value, (dict, MappingProxyType)):
         return chain(value, value.values())

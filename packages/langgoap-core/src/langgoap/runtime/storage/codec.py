@@ -13,12 +13,12 @@ from typing import Any
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from langgoap.model.bounds import MAX_DEPTH
+from langgoap.model.bounds import MAX_DEPTH, is_unicode
 from langgoap.model.catalog import Catalog
 from langgoap.model.errors import GoapError
 from langgoap.model.values import EMPTY
 from langgoap.runtime.storage import classes
-from langgoap.runtime.storage.kinds import BY_TYPE, NUMPY, is_numpy, is_unicode
+from langgoap.runtime.storage.kinds import BY_TYPE, NUMPY, is_numpy
 from langgoap.runtime.storage.kinds import Unstorable as Unstorable
 
 TAG = "__goap__"

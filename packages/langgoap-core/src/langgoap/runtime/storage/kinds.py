@@ -17,6 +17,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import SecretBytes, SecretStr
 
+from langgoap.model.bounds import is_unicode
 from langgoap.model.constraints import AllBut, ConstraintSpec, Direction, Objective
 from langgoap.model.errors import GoapError
 from langgoap.model.goal import GoalPolicy, GoalSpec, MultiGoal, SoftGoal
@@ -107,14 +108,6 @@ def _load_secret(data: Any) -> SecretStr:
     if isinstance(data, dict):  # from the Redis saver; a strict serializer gives the bare text
         data = data["kwargs"]["_secret_value"]
     return SecretStr(data) if isinstance(data, str) else data
-
-
-def is_unicode(text: str) -> bool:
-    """Whether `text` has no lone surrogate, which no serializer takes."""
-    try:
-        return text.isascii() or bool(text.encode())
-    except UnicodeEncodeError:
-        return False
 
 
 def _dump_numpy(value: Any, pack: Convert) -> list[Any]:
