@@ -54,5 +54,6 @@ nav:
       - benchmarks/strategies.md
       - benchmarks/plugins.md
       - benchmarks/cli.md
+      - benchmarks/journal.md
   - reference.md
   - architecture.md

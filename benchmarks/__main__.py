@@ -4,7 +4,7 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("planning", "jobshop", "runtime", "storage", "plugins", "strategies", "cli")
+NAMES = ("planning", "jobshop", "runtime", "storage", "plugins", "strategies", "cli", "journal")
 
 
 def main() -> None:
