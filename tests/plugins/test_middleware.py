@@ -14,7 +14,6 @@ from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
 from langgoap import (
-    FIRE_ONCE,
     ActionQos,
     ActionSpec,
     ConstraintSpec,
@@ -437,7 +436,7 @@ def test_two_calls_with_one_id_are_not_one_charge():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"qos": FIRE_ONCE}, "is FIRE_ONCE"),
+        ({"once_per": ["order_id"]}, "has once_per"),
         ({"qos": ActionQos(max_attempts=2)}, "retries in place"),
         ({"timeout": timedelta(seconds=1)}, "has a timeout"),
         ({"require_human_approval": Verdict}, "asks with a form"),

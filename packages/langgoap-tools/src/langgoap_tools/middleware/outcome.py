@@ -1,78 +1,186 @@
-"""What a watched call brought about, and how that travels back with the tool's reply."""
+"""The end of a call, as its record: what it showed, or why it does not count."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, cast
 
-from langchain_core.messages import ToolMessage
+from langchain_core.tools import ToolException
+from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.types import Command
 
-from langgoap.model.action import ActionSpec
+from langgoap.model.action import COST_USD, ActionSpec
 from langgoap.model.copies import PrivateState
 from langgoap.model.display import plain
-from langgoap.model.values import State, unmet
-from langgoap.rules.results import named_in
-from langgoap.runtime.attempt import error_text
-from langgoap.runtime.storage.codec import pack
+from langgoap.model.errors import NotPerformed, RetryLater, UnreadableResult
+from langgoap.model.values import State
+from langgoap.rules import approval, outcomes, reading
+from langgoap.rules.ledger import Report
+from langgoap.rules.reading import Reading
+from langgoap.rules.records import Phase, StepRecord
+from langgoap.rules.results import from_json_text, named_in
+from langgoap.rules.subjects import digest
+from langgoap.runtime.costs import CostAccumulator
+from langgoap.runtime.storage.codec import Unstorable, pack
 from langgoap.tools import adapter_of
+from langgoap.tools.reading import Reader
+from langgoap.tools.reading import Reading as ToolReading
 from langgoap.tools.results import unwrap
-from langgoap_tools.middleware.book import Book
-from langgoap_tools.middleware.rules import Rules
-from langgoap_tools.middleware.watch import Watch
-
-Reply: TypeAlias = ToolMessage | Command[Any] | list[ToolMessage | Command[Any]]
+from langgoap_tools.middleware.log import UNPRICED, WRITTEN
+from langgoap_tools.middleware.proposal import Proposal
 
 
-def outcome_of(
-    watch: Watch, action: ActionSpec, rules: Rules, book: Book, arguments: State
-) -> tuple[State, str | None]:
-    """The outcome for the book, and why a result that came back does not count, if so."""
-    failed = {"attempts": watch.attempts, "missed": True}
-    if watch.result is None:
-        return failed, None
-    before, catalog = rules.state_for(book, arguments), rules.catalog
-    try:
-        declared = action.effects_in(PrivateState(before))
-        changes = {**declared, **_shown_by(action, catalog.outputs_of(action), *watch.result)}
-        validator = action.effect_validator
-        if validator and not validator(PrivateState(before), PrivateState(before | changes)):
-            raise ValueError("its effect_validator rejected it.")
-    except Exception as error:  # noqa: BLE001 - the edge of user code
-        return failed | {"returned": True}, error_text(error)
-    # An output may be any object, and the agent's saver must be able to store the book.
-    updates = {
-        key: pack(value if key in catalog.fact_keys else plain(value))
-        for key, value in changes.items()
-        if key in catalog.fact_keys or key in catalog.producers
-    }
-    missed = bool(unmet(changes, declared))
-    return failed | {"returned": True, "updates": updates, "missed": missed}, None
+def begin(call: Proposal, price: Mapping[str, float]) -> StepRecord:
+    """Charge a call, and take it up."""
+    known, record = call.known, call.record
+    assert record.origin is not None
+    known.add(record)
+    known.provenance.begin(record.origin)
+    known.ledger.charge_attempt(record, price)
+    known.move(record, Phase.STARTED)
+    if record.once:
+        record.outputs = {WRITTEN: plain(call.written)}
+    return record
 
 
-def _shown_by(action: ActionSpec, outputs: Sequence[str], content: Any, artifact: Any) -> State:
+def _updates_in(call: Proposal, content: Any, artifact: Any) -> ToolReading:
+    """What a tool returned, as its action would read it in a planned run."""
+    action, state = call.action, call.state()
     if isinstance(content, Command):  # here a tool may also steer the agent
         content = Command(update=content.update)
-    answer = unwrap(content, artifact)
     if adapter := adapter_of(action):
-        shown = adapter.read_result(content, artifact).for_action(action)
+        return cast(ToolReading, adapter.read_result(content, artifact, PrivateState(state)))
+    answer = content.raw if isinstance(content, ToolReading) else unwrap(content, artifact)
+    # Such an action has no `result_key`. Its one output is the result, unless that has fields.
+    is_whole = len(action.outputs) == 1 and not isinstance(from_json_text(answer.result), Mapping)
+    is_whole = is_whole and not named_in(answer.result, action.outputs)
+    reader = Reader(result_key=action.outputs[0] if is_whole else None)
+    return reader.read(action, answer, PrivateState(state))
+
+
+def read(call: Proposal, content: Any, artifact: Any = None) -> Reading:
+    updates = _updates_in(call, content, artifact)
+    found = reading.read(call.step, updates, call.state(), call.known)
+    return found._replace(result=updates.value)
+
+
+def returned(
+    call: Proposal, content: Any, artifact: Any, serde: SerializerProtocol | None
+) -> str | None:
+    """Apply a result. Returns what the model should be told of it, beyond the result itself."""
+    try:
+        found = read(call, content, artifact)
+    except UnreadableResult as error:
+        return unreadable(call, error)
+    except Exception as error:  # noqa: BLE001 - the edge of user code
+        failed(call, error)
+        is_own_error = isinstance(error, ToolException) or error is content
+        call.record.in_doubt = not is_own_error and not call.record.once
+        return None if is_own_error else f"This result does not count: {call.record.error}"
+    success = succeeded(call, found, serde)
+    absent = " or ".join(map(repr, success.absent))
+    return f"This result has no {absent}, which was expected." if absent else None
+
+
+def succeeded(call: Proposal, found: Reading, serde: SerializerProtocol | None) -> outcomes.Success:
+    known, record, catalog = call.known, call.record, call.rules.catalog
+    success = outcomes.succeed(call.step, record, found, known)
+    origin = record.origin
+    assert origin is not None
+    origin.results = [it for it in origin.results if known.is_fact(it) or it in catalog.producers]
+    shown = PrivateState({key: known.values.stored(key) for key in origin.results})
+    record.outputs = {key: _packed(value, serde) for key, value in shown.items()}
+    record.arguments = _subject_after(call, shown, found.result)
+    for key in origin.results:  # a value is not about itself
+        if key in record.arguments:
+            names = origin.narrowed.get(key, record.arguments)
+            origin.narrowed[key] = [it for it in names if it != key]
+    # Of the links, only those that say which warnings it has dealt with are kept.
+    dealt_with = {key: "" for key in origin.cautious if call.action.preconditions.get(key) is True}
+    record.origin = replace(origin, about=[], relied=dealt_with, changed={}, stale={}, order=0)
+    return success
+
+
+def _subject_after(call: Proposal, shown: State, result: object) -> dict[str, str]:
+    """What a call is about, now that it has returned.
+
+    One that replaces a value is about the new one. `about` may name a field of the result, such
+    as the id of a new booking.
+    """
+    subject, origin = dict(call.record.arguments or {}), call.record.origin
+    assert origin is not None
+    named = {it for names in origin.narrowed.values() for it in names}
+    absent = named - subject.keys() - call.action.argument_types.keys()
+    fields = named_in(from_json_text(result), absent) if absent else {}
+    # With no value, it agrees with no call that has one.
+    subject |= {name: digest(fields.get(name)) for name in absent}
+    replaced = [it for it in shown if it in subject and not call.known.is_fact(it)]
+    return subject | {name: digest(shown[name]) for name in replaced}
+
+
+def _packed(value: object, serde: SerializerProtocol | None) -> Any:
+    try:
+        return pack(value, serde)
+    except Unstorable:  # the model has its result, so only a condition could miss the object
+        return pack(plain(value))
+
+
+def failed(call: Proposal, error: Exception) -> None:
+    record, known = call.record, call.known
+    known.secrets.learn(call.all_known().values.world)
+    if isinstance(error, RetryLater):
+        outcomes.note_error(record, error, known)
+        known.move(record, Phase.OPEN)
+    elif record.once and not isinstance(error, NotPerformed):
+        outcomes.note_error(record, error, known)
+        known.move(record, Phase.UNKNOWN)
     else:
-        shown = named_in(answer.content, (*outputs, *action.fact_keys_set)) | dict(answer.update)
-    return {**dict.fromkeys(outputs, answer.result), **shown}
+        outcomes.fail(call.step, record, error, known)
 
 
-def with_note(reply: Reply, note: str, *, failed: bool = False) -> Reply:
-    if not isinstance(reply, ToolMessage):
-        return reply
-    content = reply.content
-    noted = f"{content}\n\n{note}" if isinstance(content, str) else [*content, note]
-    return reply.model_copy(
-        update={"content": noted, "status": "error" if failed else reply.status}
-    )
+def unreadable(call: Proposal, error: Exception) -> str:
+    record = call.record
+    call.known.secrets.learn(call.all_known().values.world)
+    record.ruled_out = outcomes.note_error(record, error, call.known)
+    call.known.move(record, Phase.UNREADABLE)
+    _doubt(record, call.action)
+    return f"This result does not count: {record.error} Don't repeat the call. Tell the user."
 
 
-def with_update(reply: Reply, update: dict[str, Any]) -> Reply:
-    if isinstance(reply, ToolMessage):
-        return Command(update={"messages": [reply], **update})
-    if isinstance(reply, Command) and reply.graph is None and isinstance(reply.update, dict):
-        return replace(reply, update=reply.update | update)
-    return [*(reply if isinstance(reply, list) else [reply]), Command(update=update)]
+def denied(call: Proposal, why: str) -> StepRecord:
+    record, known = call.record, call.known
+    known.add(record)
+    known.move(record, Phase.ASKING)
+    approval.deny(call.step, record, why, known)
+    return record
+
+
+def charge(call: Proposal, report: Report, meter: CostAccumulator) -> None:
+    """Add what an attempt reported, and its model calls, as far as they pass what it declared."""
+    if meter.llm_call_count:
+        calls, tokens, usd = meter.llm_call_count, meter.total_tokens, meter.total_cost_usd
+        report.usage = {"llm_calls": calls, "tokens": tokens, "model_usd": usd}
+        if meter.unpriced and COST_USD not in (*call.action.resources, *report.charged):
+            report.usage[UNPRICED] = 1
+    call.known.ledger.charge_report(call.record, call.action, report)
+
+
+def cut_off(record: StepRecord, action: ActionSpec | None) -> StepRecord:
+    """The record of a call that had begun when its turn ended, and may have done its work."""
+    record.error = "the call was cut off"
+    record.move(Phase.UNKNOWN if record.once else Phase.OPEN)
+    if not record.once:
+        record.in_doubt = True
+        _doubt(record, action)
+    return record
+
+
+def _doubt(record: StepRecord, action: ActionSpec | None) -> None:
+    """The facts that a call sets are unknown, but for a warning that it was to deal with."""
+    if action and record.origin:
+        keys = action.fact_keys_set
+        record.origin.results = [
+            key
+            for key in keys
+            if callable(action.effects)
+            or not (action.effects[key] is False and action.preconditions.get(key) is True)
+        ]

@@ -1,0 +1,274 @@
+"""An admitted call, checked again as it finally runs, and watched at its tool's body.
+
+A `ToolMessage` can't tell what ran: it is text, and a reviewer or a cache may have written it.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+from uuid import uuid4
+
+from langchain.agents.middleware import ToolCallRequest
+from langchain_core.messages import ToolMessage
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
+
+from langgoap.compat.marks import Marks, saver_in
+from langgoap.compat.tools import intercepted
+from langgoap.drive import Call, Logic
+from langgoap.model.action import COST
+from langgoap.model.display import as_json
+from langgoap.model.errors import GoapError, UnreadableResult
+from langgoap.model.values import State
+from langgoap.rules import approval
+from langgoap.rules.calls import calling
+from langgoap.rules.ledger import Amounts, Report
+from langgoap.rules.records import Phase, StepRecord
+from langgoap.rules.subjects import digest
+from langgoap.runtime.costs import CostAccumulator, metering
+from langgoap.runtime.storage.codec import unpack
+from langgoap_tools.middleware import admission, outcome, replies
+from langgoap_tools.middleware.admission import Refusal
+from langgoap_tools.middleware.attempts import Attempts
+from langgoap_tools.middleware.definitions import Definitions
+from langgoap_tools.middleware.fence import Trespass, fenced
+from langgoap_tools.middleware.log import REPLY, dump, load
+from langgoap_tools.middleware.proposal import Proposal
+from langgoap_tools.middleware.replies import Reply
+from langgoap_tools.middleware.thread import Thread
+from langgoap_tools.middleware.unknown import Unknown
+
+Through = Callable[[ToolCallRequest], Call]
+"""Hands a request on, to the middleware beneath and then to the tool."""
+
+
+class _Answered(GoapError):
+    """Raised in place of the tool's body, through any middleware between it and the guard."""
+
+    def __init__(self, text: str, kind: str = "refused") -> None:
+        super().__init__(text)
+        self.kind = kind
+
+
+class AdmittedCall:
+    """One run of the `wrap_tool_call` hook."""
+
+    def __init__(self, rules: Definitions, thread: Thread, request: ToolCallRequest) -> None:
+        self._rules, self._thread, self._request = rules, thread, request
+        self._id, self._name = request.tool_call["id"] or "", request.tool_call["name"]
+        self._entry = thread.admitted[self._id]
+        self._admitted = load(self._entry["record"])
+        self._is_strict = self._entry.get("strict", True)
+        self._now = thread.situation(request.state, rules)
+        config = request.runtime.config
+        saver, self._marks = saver_in(config), Marks.of(config)
+        self._serde = saver.serde if saver else None
+        live = request.state.get("goap_begun")
+        self._is_resumed = live is None
+        # Shared with any retry by middleware around the guard, which runs this hook again.
+        self._records: list[Any] = [] if live is None else live.setdefault(self._id, [])
+        self._final: State = {}
+        self._call: Proposal | None = None
+        self._note: str | None = None
+        self._stopped: Exception | None = None
+
+    def run(self, through: Through) -> Logic[Reply]:
+        request, call, tool = self._request, self._request.tool_call, self._request.tool
+        assert tool is not None
+        arguments, tag = call["args"], f"goap_call:{uuid4().hex}"
+        if "approved" in self._entry and self._is_as_shown(arguments):
+            arguments = {**arguments, **unpack(self._entry["approved"])}
+        watched = intercepted(tool, self._around, tags=[*(tool.tags or ()), tag])
+        try:
+            with fenced(self._rules.catalog.by_name, tag, self._note_arguments):
+                reply: Reply = yield through(
+                    request.override(tool=watched, tool_call={**call, "args": arguments})
+                )
+        except Exception as error:
+            passes = isinstance(error, GraphBubbleUp) or is_invalid_resume(error)
+            if passes or not (self._records or isinstance(error, Trespass | _Answered)):
+                raise
+            # Raised, it would take the record of this attempt with it.
+            reply = replies.error(call, f"{self._name!r} failed: {self._error_text(error)}")
+        if isinstance(self._stopped, _Answered):
+            reply = replies.answer(call, str(self._stopped), self._stopped.kind)
+        elif self._call:
+            reply = self._told(self._call, reply)
+        if arguments != call["args"]:
+            known = self._propose(arguments).known
+            shown = as_json(approval.shown(arguments, known.secrets))
+            reply = replies.with_note(reply, f"A person changed the arguments to {shown}.")
+        return replies.with_update(reply, {"goap_outcomes": {self._id: list(self._records)}})
+
+    def _is_as_shown(self, arguments: State) -> bool:
+        return all(digest(arguments.get(key)) == it for key, it in self._entry["shown"].items())
+
+    def _note_arguments(self, arguments: State) -> None:
+        self._final = arguments
+
+    def _propose(self, written: State) -> Proposal:
+        return Proposal(self._now, self._name, written, self._admitted.position)
+
+    def _error_text(self, error: Exception) -> str:
+        return (self._call or self._propose(self._final)).known.secrets.error(error)
+
+    def _told(self, call: Proposal, reply: Reply) -> Reply:
+        """The reply, with no secret in an error, and with what the guard made of the result."""
+        record = call.record
+        if record.phase is Phase.DONE and record.once:
+            text = reply.text if isinstance(reply, ToolMessage) else ""
+            record.outputs = {**(record.outputs or {}), REPLY: text}
+            self._records[-1] = dump(record)
+        if record.phase is not Phase.DONE and isinstance(reply, ToolMessage):
+            text = call.known.secrets.error(reply.text)
+            content = reply.content if text == reply.text else text
+            reply = reply.model_copy(update={"content": content, "status": "error"})
+        if self._note:
+            reply = replies.with_note(reply, self._note)
+        if record.phase is Phase.UNKNOWN:
+            reply = replies.with_note(reply, "It may have happened all the same.")
+        return reply
+
+    # At the tool's body, where no other middleware can change or repeat the call unseen.
+
+    def _around(self, body: Logic[Any]) -> Logic[Any]:
+        if self._stopped and (self._is_strict or isinstance(self._stopped, _Answered)):
+            raise self._stopped
+        if self._records and self._is_strict:
+            if self._call:
+                raise GoapError("The call was made already, and is not repeated.")
+            raise self._stop(f"It is not repeated. {self._records[-1].get('error', '')}".strip())
+        call = self._propose(self._final)
+        try:
+            price = self._checked(call)
+            attempts = yield from self._resume(call, price)
+        except Refusal as refusal:
+            raise self._stop(str(refusal)) from None
+        call.record.attempts += sum(it.get("calls", 0) for it in self._records)
+        record = outcome.begin(call, price)
+        if attempts:
+            yield from attempts.begin(record)
+        self._call, self._note, self._stopped = call, None, None
+        self._records.append(dump(record))
+        try:
+            return (yield from self._attempt(call, body, attempts))
+        finally:
+            self._records[-1] = dump(record)
+
+    def _stop(self, text: str, kind: str = "refused") -> Exception:
+        self._stopped = _Answered(text, kind)
+        return self._stopped
+
+    def _attempt(self, call: Proposal, body: Logic[Any], attempts: Attempts | None) -> Logic[Any]:
+        report, meter = Report(), CostAccumulator()
+        try:
+            with calling(call.current(report)), metering(meter):
+                result = yield from body
+        except GraphInterrupt:
+            if attempts:
+                yield from attempts.pause()
+            raise
+        except Exception as error:
+            if not (isinstance(error, GraphBubbleUp) or is_invalid_resume(error)):
+                self._stopped = error
+                outcome.failed(call, error)
+            raise
+        finally:
+            outcome.charge(call, report, meter)
+        tool = self._request.tool
+        if not (tool and tool.response_format == "content_and_artifact"):
+            self._note = outcome.returned(call, result, None, self._serde)
+        elif isinstance(result, tuple) and len(result) == 2:
+            self._note = outcome.returned(call, result[0], result[1], self._serde)
+        else:
+            self._note = outcome.unreadable(call, UnreadableResult("It gave no artifact."))
+        return result
+
+    def _others(self) -> list[StepRecord]:
+        return [load(it["record"]) for key, it in self._thread.admitted.items() if key != self._id]
+
+    def _checked(self, call: Proposal) -> Amounts:
+        """The price of the call as it will run. Other middleware may have changed its arguments."""
+        admitted = self._admitted
+        if call.record.call == admitted.call:
+            return admitted.charges
+        try:
+            if "approved" in self._entry:
+                approved = unpack(self._entry["approved"])
+                if any(digest(self._final.get(key)) != digest(it) for key, it in approved.items()):
+                    raise Refusal("A person has approved other ones.")
+            elif admission.is_gated(call):
+                raise Refusal("With these, it needs a person's approval. Make the call again.")
+            admission.check_repeats(call)
+            # The calls before this one may have been changed too, to anything.
+            others = [
+                replace(it, arguments={}, call=None) if it.position < admitted.position else it
+                for it in self._others()
+            ]
+            is_alike = call.record.arguments == admitted.arguments
+            price = admission.admit(call, self._others() if is_alike else others)
+            if others and price[COST] > admitted.charges[COST] and self._is_strict:
+                raise Refusal("It now costs more than was set aside. Make the call again.")
+        except Refusal as refusal:
+            raise Refusal(f"Its arguments were changed. {refusal}") from None
+        return price
+
+    # After a crash.
+
+    def _resume(self, call: Proposal, price: Amounts) -> Logic[Attempts | None]:
+        """Account for the attempts that a crash cut off. Returns where to mark the next one."""
+        marks = self._marks
+        if not marks or not (self._is_strict or call.action.resources):
+            return None
+        checkpoint, found = self._thread.checkpoint or marks.checkpoint, []
+        if self._is_resumed and not self._records:
+            found = yield from marks.read(checkpoint)
+        if self._is_strict:
+            yield from marks.wait_until_stored()
+        attempts = Attempts(marks, checkpoint, self._id, found)
+        lost = [load(self._entry["record"])] * self._entry.get("lost", 0) + attempts.begun()
+        if attempts.is_paused:
+            lost.pop()
+        if lost and not self._records:
+            self._records += [dump(outcome.cut_off(it, call.action)) for it in lost]
+            yield from self._may_go_again(call, lost, attempts)
+            beside = [*lost]
+            for key, entry in self._thread.admitted.items():
+                if key != self._id:  # the calls before this one have first claim on what is left
+                    record, begun = load(entry["record"]), Attempts(marks, "", key, found).begun()
+                    goes_again = record.position < self._admitted.position or not begun
+                    beside += [*begun, *[record] * goes_again]
+            try:
+                admission.check_caps(call, price, beside)
+            except Refusal as refusal:
+                raise Refusal(f"An attempt was cut off, and stays charged. {refusal}") from None
+        return attempts
+
+    def _may_go_again(
+        self, call: Proposal, lost: list[StepRecord], attempts: Attempts
+    ) -> Logic[None]:
+        was_approved = "approved" in self._entry
+        if lost[-1].once:
+            unknown = Unknown(self._now, lost[-1], self._admitted.position, self._serde)
+            yield from unknown.reconcile()
+            if not unknown.is_settled:
+                unknown.hear((yield from attempts.answer(unknown.question())))
+            if not unknown.is_settled:
+                yield from attempts.ask(unknown.question())
+            self._records.append(dump(unknown.record))
+            if unknown.has_happened:
+                raise self._stop((unknown.record.outputs or {})[REPLY], "reused")
+            if was_approved:
+                raise Refusal("An attempt was cut off, and did not happen. Make the call again.")
+        elif was_approved:
+            question = approval.request(call.action, call.written, call.known)
+            [request] = question["action_requests"]
+            request["description"] = f"An attempt at this was cut off. {request['description']}"
+            question["review_configs"][0]["allowed_decisions"] = ["approve", "reject"]
+            answer = yield from attempts.answer(question)
+            verdict = approval.read_answer(call.action, call.written, answer, call.known)
+            if verdict.updates:
+                edits = as_json(approval.shown(verdict.updates, call.known.secrets))
+                raise Refusal(f"An attempt was cut off. A person wants it made with {edits}.")
+            if verdict.error:
+                self._records.append(dump(outcome.denied(call, verdict.error)))
+                raise Refusal("An attempt was cut off, and a person denied another.")

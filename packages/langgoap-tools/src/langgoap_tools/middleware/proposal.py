@@ -1,0 +1,157 @@
+"""One call that a model asks for, with what the thread knows about its arguments."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from langgoap.grounding.scopes import Grounding
+from langgoap.model.fingerprint import fingerprint
+from langgoap.model.ground import SCOPE_DIGITS, GroundAction, is_id, scoped
+from langgoap.model.step import step_id
+from langgoap.model.values import State
+from langgoap.rules.calls import CurrentCall
+from langgoap.rules.knowledge import Knowledge
+from langgoap.rules.ledger import Report
+from langgoap.rules.provenance import Origin
+from langgoap.rules.records import RETURNED, Phase, StepRecord
+from langgoap.rules.subjects import Subject, digest, may_be_same_thing
+from langgoap.runtime.storage.codec import unpack
+from langgoap_tools.middleware.definitions import Definitions
+from langgoap_tools.middleware.log import Log, Result
+
+
+class Situation(NamedTuple):
+    """A guarded thread, as a turn finds it.
+
+    Attributes:
+        since: The position at the person's latest message.
+        key: Sets its idempotency keys apart from any other thread's.
+    """
+
+    rules: Definitions
+    log: Log
+    since: int
+    key: str
+
+
+class Proposal:
+    """A call as a step of a run, in which only the results that agree with it are known.
+
+    Args:
+        now: The thread.
+        name: The tool's.
+        written: The arguments, as the model wrote them.
+        position: The call's place in the thread.
+
+    Attributes:
+        arguments: As the tool's body will get them.
+        subject: Their digests.
+        results: The latest result for each key that agrees with those.
+        record: The call's own, not yet stored. Its `arguments` are all that it is about.
+        earlier: The latest record of the same action with equal arguments, about the same things.
+        setbacks: The denials, failures and unknown outcomes that may concern the same thing.
+    """
+
+    def __init__(self, now: Situation, name: str, written: State, position: int) -> None:
+        rules, log, since, self._thread_key = now
+        self.rules, self.log = rules, log
+        self.guarded = guarded = rules[name]
+        self.action, self.written = guarded.action, written
+        self.arguments = guarded.signature.read(written)
+        self.subject = guarded.signature.subject(self.arguments)
+        keys = log.keys() if guarded.sees_all else (*guarded.reads, *guarded.writes)
+        self.results = self._agreeing(keys)
+        self.known = known = self._knowledge(self.results)
+
+        step = GroundAction(name, guarded.as_called)
+        origin = known.origin_of("", step)
+        about = self._about(origin)
+        call = self._identity(about)
+        self.step = replace(step, name=scoped(name, call[:SCOPE_DIGITS]))
+        self.record = record = StepRecord(step_id(self.step.name, position), name)
+        self.earlier = earlier = log.last(call)
+        if earlier and earlier.phase not in RETURNED:  # another attempt at the same step
+            record.id, record.attempts = earlier.id, earlier.attempts
+            record.failures = earlier.failures if earlier.position >= since else 0
+        origin.step, record.origin, record.call = record.id, origin, call
+        record.position, record.arguments = position, about
+        record.once = self.action.fire_once
+        self.setbacks = [
+            it for it in log.setbacks(since) if may_be_same_thing(it.arguments or {}, about)
+        ]
+
+    def _identity(self, about: Subject) -> str:
+        """Equal for calls with equal arguments that are about the same things.
+
+        A second login, with another code, does not make a payment after it another payment.
+        """
+        things = {name: it for name, it in about.items() if is_id(name) or not self.arguments}
+        arguments = {name: digest(value) for name, value in self.arguments.items()}
+        return fingerprint([self.action.name, things, arguments])
+
+    def _agreeing(self, keys: Iterable[str]) -> dict[str, Result]:
+        return {key: it for key in keys if (it := self.log.result(key, self.subject))}
+
+    def all_known(self) -> Knowledge:
+        """As `known`, which holds only the keys that the action reads or writes, but with all."""
+        return self._knowledge(self._agreeing(self.log.keys()))
+
+    def _knowledge(self, results: dict[str, Result]) -> Knowledge:
+        catalog, world, records = self.rules.catalog, dict(self.rules.start), []
+        for key, result in results.items():
+            giver, outputs = result.record, result.record.outputs or {}
+            if key not in outputs:
+                world.pop(key, None)
+                continue
+            world[key] = unpack(outputs[key])
+            # Looking again is what `poll` is for, so its own warning does not stop it.
+            is_polled = self.action.poll and giver.action == self.action.name
+            origin = Origin(f"{giver.action} gave {key}", results=[key])
+            origin.narrowed[key] = list(result.subject)
+            origin.warnings = [key] if result.is_warning and not is_polled else []
+            records.append(StepRecord(origin.step, giver.action, phase=Phase.DONE, origin=origin))
+        self.stored = dict(world)
+        for name, value in self.arguments.items():
+            # An argument sets no fact, and can't stand in for an output that no tool has given.
+            is_owed = name in self.guarded.needs and name not in world
+            if name not in catalog.fact_keys and not is_owed:
+                world[name] = value
+            bound = self.guarded.signature.key_of(name)
+            if bound and bound not in self.guarded.needs and bound not in catalog.fact_keys:
+                world.setdefault(bound, value)
+        known = Knowledge(catalog, world, records=records)
+        if catalog.conditions:
+            Grounding(known)
+        return known
+
+    def _about(self, origin: Origin) -> dict[str, str]:
+        """What the call's results will be about, with `origin` changed to name just that."""
+        signature, known = self.guarded.signature, self.known
+        own: dict[str, str] = {}
+        inherited: dict[str, str] = {}
+        givers = {f"{it.record.action} gave {key}": it for key, it in self.results.items()}
+        for user, key in known.provenance.subject(origin):
+            if user is not origin:
+                inherited[key] = givers[user.step].subject[key]
+            elif key in self.arguments:
+                own |= {
+                    it: self.subject[it] for it in signature.names_of(key) if it in self.subject
+                }
+            elif key in self.results and key not in self.action.argument_types:
+                inherited |= self.results[key].subject  # a condition read it
+        for result, keys in origin.narrowed.items():
+            origin.narrowed[result] = [it for key in keys for it in signature.names_of(key)]
+            # A key that the call writes gets its value later.
+            data = set(keys).difference(self.arguments, inherited, self.guarded.writes)
+            own |= {key: digest(known.values.get(key)) for key in data if known.values.has(key)}
+        return inherited | own
+
+    def current(self, report: Report) -> CurrentCall:
+        record = self.record
+        return CurrentCall(
+            record.attempts, None, lambda: fingerprint([self._thread_key, record.id]), report
+        )
+
+    def state(self) -> dict[str, Any]:
+        """What a callable cost, effect or validator sees."""
+        return self.known.values.world

@@ -1,0 +1,203 @@
+"""A model's turn: the last one is closed, and this one's calls are admitted and charged.
+
+That happens in one place, before any call starts, so that no two calls race for a cap.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
+from langchain_core.runnables import RunnableConfig
+
+from langgoap.compat import tasks
+from langgoap.compat.claims import claim_answer
+from langgoap.compat.marks import Marks, saver_in
+from langgoap.drive import Call, Logic
+from langgoap.model.values import State
+from langgoap.rules import approval
+from langgoap.rules.admission import has_happened
+from langgoap.rules.records import Phase, StepRecord
+from langgoap.rules.subjects import digest, disagreement
+from langgoap.runtime.storage.codec import pack
+from langgoap_tools.middleware import admission, outcome
+from langgoap_tools.middleware.admission import Refusal
+from langgoap_tools.middleware.attempts import Attempts
+from langgoap_tools.middleware.definitions import Definitions
+from langgoap_tools.middleware.log import REPLY, dump, load
+from langgoap_tools.middleware.proposal import Proposal
+from langgoap_tools.middleware.thread import Thread
+from langgoap_tools.middleware.unknown import Unknown
+
+
+def close_turn(
+    thread: Thread, state: State, rules: Definitions, begun: dict[str, list[StepRecord]]
+) -> None:
+    """Move the latest turn's calls to the log. `begun` is what their marks show, where known."""
+    ended, live = state.get("goap_outcomes", {}), state.get("goap_begun")
+    for call_id, entry in thread.admitted.items():
+        if call_id in ended:
+            records = [*map(load, ended[call_id])]
+        elif live is not None:  # other middleware answered for the tool, or replaced its reply
+            records = [*map(load, live.get(call_id, ()))]
+        elif call_id in begun:
+            records = begun[call_id]
+        else:
+            records = [] if _is_answered(call_id, state["messages"]) else [load(entry["record"])]
+        for it in records:
+            action = rules.catalog.by_name.get(it.action)
+            thread.add(outcome.cut_off(it, action) if it.phase is Phase.STARTED else it)
+    thread.admitted, thread.answered, thread.has_asked = {}, {}, False
+
+
+def _is_answered(call_id: str, messages: Sequence[AnyMessage]) -> bool:
+    """Whether HumanInTheLoopMiddleware has answered an admitted call in its tool's place."""
+    replies = (it for it in reversed(messages) if isinstance(it, ToolMessage))
+    reply = next((it for it in replies if it.tool_call_id == call_id), None)
+    return bool(reply and reply.additional_kwargs.get("lc_source") == "hitl_interrupt_decision")
+
+
+class Turn:
+    """One run of the `after_model` hook."""
+
+    def __init__(self, rules: Definitions, state: State, config: RunnableConfig) -> None:
+        self._rules, self._state, self._config = rules, state, config
+        self._thread = Thread.of(state, rules.catalog)
+        self._saver, self._marks = saver_in(config), Marks.of(config)
+        self._beside: list[StepRecord] = []
+
+    def run(self) -> Logic[dict[str, Any]]:
+        thread, messages = self._thread, self._state["messages"]
+        close_turn(thread, self._state, self._rules, (yield from self._lost_attempts()))
+        self._note_message(messages)
+        thread.checkpoint = self._marks.checkpoint if self._marks else None
+        calls = _open_calls(messages)
+        ids = Counter(call["id"] for call in calls)
+        for call in calls:
+            if call["name"] in self._rules.catalog.by_name and (call_id := call["id"]):
+                try:
+                    if ids[call_id] > 1:
+                        raise Refusal("Two calls of this turn have the same id.")
+                    yield from self._admit(call_id, call["name"], call["args"])
+                except Refusal as refusal:
+                    thread.answered[call_id] = [str(refusal), "refused"]
+        return thread.as_update(self._state)
+
+    def _lost_attempts(self) -> Logic[dict[str, list[StepRecord]]]:
+        """What the marks show of the calls that a crash or new input left with no outcome."""
+        thread, ended = self._thread, self._state.get("goap_outcomes", {})
+        open_calls = {key: it for key, it in thread.admitted.items() if key not in ended}
+        if not (open_calls and self._marks and thread.checkpoint) or "goap_begun" in self._state:
+            return {}
+        found = yield from self._marks.read(thread.checkpoint)
+        begun = {
+            it: Attempts(self._marks, thread.checkpoint, it, found).begun() for it in open_calls
+        }
+        # Only a strict call is sure to have left a mark.
+        return {key: it for key, it in begun.items() if it or open_calls[key].get("strict")}
+
+    def _note_message(self, messages: Sequence[AnyMessage]) -> None:
+        thread = self._thread
+        for it in reversed(messages):
+            if it.id is not None and it.id == thread.seen:
+                break
+            if it.type == "human" and it.additional_kwargs.get("lc_source") != "summarization":
+                if it.id != thread.message:
+                    thread.message, thread.since = it.id, thread.position
+                break
+        thread.seen = messages[-1].id if messages else None
+
+    def _propose(self, name: str, written: State) -> Proposal:
+        now = self._thread.situation(self._state, self._rules)
+        return Proposal(now, name, written, self._thread.next_position())
+
+    def _admit(self, call_id: str, name: str, written: State) -> Logic[None]:
+        thread, call = self._thread, self._propose(name, written)
+        while lost := admission.unknown_rival(call):
+            yield from self._settle(lost)
+            call = self._propose(name, written)
+        earlier = call.earlier
+        is_repeat = bool(call.record.once and earlier and has_happened(earlier))
+        if is_repeat and earlier and self._may_reuse(call, earlier):
+            thread.answered[call_id] = [(earlier.outputs or {}).get(REPLY, ""), "reused"]
+            return
+        if call.record.once and self._saver and not self._marks:
+            raise Refusal('It is FIRE_ONCE, and under durability="exit" a crash leaves no trace.')
+
+        price = yield from self._checked(call)
+        entry: dict[str, Any] = {}
+        if admission.is_gated(call) or is_repeat:
+            approved = yield from self._approve(call, is_repeat)
+            shown = {key: digest(value) for key, value in written.items()}
+            entry = {"shown": shown, "approved": pack(approved)}
+            if approved != written:
+                call = self._propose(name, approved)
+                admission.check_repeats(call)
+                price = yield from self._checked(call)
+        is_strict = bool(entry) or call.action.single_use or admission.is_capped(call, price)
+        self._beside.append(record := outcome.begin(call, price))
+        thread.admitted[call_id] = entry | {"record": dump(record), "strict": is_strict}
+
+    def _may_reuse(self, call: Proposal, earlier: StepRecord) -> bool:
+        if earlier.position < self._thread.since or earlier.phase is not Phase.DONE:
+            return False
+        inherited = {
+            name: it
+            for name, it in (call.record.arguments or {}).items()
+            if name not in call.subject and name not in call.guarded.writes
+        }
+        return not disagreement(inherited, earlier.arguments or {})
+
+    def _checked(self, call: Proposal) -> Logic[Any]:
+        """In a thread under `ainvoke`, since a refusal plans, and conditions are user code."""
+        return (yield Call.of(admission.admit, None, call, self._beside))
+
+    def _ask(self, question: State) -> Logic[object]:
+        # LangGraph would hand the first question's answer to a second one on `invoke(None)`.
+        if self._thread.has_asked:
+            raise Refusal("A person is asked about one call in a turn. Make it again in the next.")
+        self._thread.has_asked = True
+        answer = yield from tasks.ask(question)
+        yield from claim_answer(self._config)
+        return answer
+
+    def _approve(self, call: Proposal, is_repeat: bool) -> Logic[State]:
+        """The arguments that a person has said yes to."""
+        written, known = call.written, call.known
+        question = approval.request(call.action, written, known)
+        if is_repeat:
+            [request] = question["action_requests"]
+            request["description"] = f"This call has been made before. {request['description']}"
+        answer = yield from self._ask(question)
+        arguments = {**dict.fromkeys(written, Any), **call.action.optional_inputs}
+        editable = call.action.but(optional_inputs=arguments)
+        verdict = approval.read_answer(editable, written, answer, known)
+        if not verdict.error:
+            return {**written, **verdict.updates}
+        self._thread.add(outcome.denied(call, verdict.error))
+        raise Refusal(f"A person denied it ({call.record.error}).")
+
+    def _settle(self, lost: StepRecord) -> Logic[None]:
+        thread, serde = self._thread, self._saver.serde if self._saver else None
+        now = thread.situation(self._state, self._rules)
+        unknown = Unknown(now, lost, thread.next_position(), serde)
+        yield from unknown.reconcile()
+        if not unknown.is_settled and self._saver:
+            unknown.hear((yield from self._ask(unknown.question())))
+        if not unknown.is_settled:
+            raise Refusal(
+                f"An earlier call of {lost.action!r} may have happened ({lost.error}). "
+                "A person must find out first. Tell the user."
+            )
+        thread.add(unknown.record)
+
+
+def _open_calls(messages: Sequence[AnyMessage]) -> list[ToolCall]:
+    """The calls of the model's last turn that nothing has answered yet."""
+    answered = set()
+    for message in reversed(messages):
+        if isinstance(message, AIMessage):
+            return [call for call in message.tool_calls if call["id"] not in answered]
+        if isinstance(message, ToolMessage):
+            answered.add(message.tool_call_id)
+    return []

@@ -1,0 +1,90 @@
+"""Settles whether a `FIRE_ONCE` call happened: by its `reconcile`, or by a person."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from langgoap.drive import Call, Logic
+from langgoap.model.copies import PrivateState
+from langgoap.model.display import as_text
+from langgoap.model.errors import NotPerformed
+from langgoap.rules import approval
+from langgoap.rules.calls import calling
+from langgoap.rules.ledger import Report
+from langgoap.rules.reading import Reading
+from langgoap.rules.records import Phase, StepRecord
+from langgoap.tools import as_action
+from langgoap_tools.middleware import outcome
+from langgoap_tools.middleware.log import REPLY, WRITTEN
+from langgoap_tools.middleware.proposal import Proposal, Situation
+
+
+class Unknown:
+    """A call whose outcome is unknown.
+
+    Attributes:
+        record: Once it is settled, a record that takes the place of the one that was given.
+    """
+
+    def __init__(
+        self, now: Situation, lost: StepRecord, position: int, serde: SerializerProtocol | None
+    ) -> None:
+        self._lost, self._serde = lost, serde
+        self._call = call = Proposal(now, lost.action, (lost.outputs or {})[WRITTEN], position)
+        self.record = record = call.record
+        record.id, record.call, record.arguments = lost.id, lost.call, lost.arguments
+        record.phase, record.attempts = Phase.UNKNOWN, lost.attempts
+        call.known.add(record)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.record.phase is not Phase.UNKNOWN
+
+    @property
+    def has_happened(self) -> bool:
+        return self.record.phase in (Phase.DONE, Phase.UNREADABLE)
+
+    def reconcile(self) -> Logic[None]:
+        call = self._call
+        if call.action.reconcile is None:
+            return
+        finder, state = as_action(call.action.reconcile), PrivateState(call.state())
+        with suppress(Exception):  # the edge of user code: a person is asked instead
+            try:
+                with calling(call.current(Report())):
+                    found = yield Call.of(finder.execute, finder.aexecute, state)
+            except NotPerformed:
+                call.known.move(self.record, Phase.OPEN)
+                return
+            self._succeed(outcome.read(call, found))
+
+    def question(self) -> dict[str, Any]:
+        call, error = self._call, self._lost.error
+        trouble = f"{call.action.name!r} is FIRE_ONCE, and its outcome is unknown: {error}."
+        return {
+            "type": "goap_outcome_unknown",
+            "action": call.action.name,
+            "arguments": approval.shown(call.written, call.known.secrets),
+            "outputs": list(call.known.catalog.outputs_of(call.action)),
+            "error": error,
+            "message": f'{trouble} Resume with {{"happened": true}} or {{"happened": false}}.',
+        }
+
+    def hear(self, answer: object) -> None:
+        """Anything but a clear answer leaves it unknown. An answer can set no fact."""
+        call = self._call
+        match answer:
+            case {"happened": False}:
+                call.known.move(self.record, Phase.OPEN)
+            case {"happened": True, **rest}:
+                outputs, own = rest.get("outputs") or {}, call.known.catalog.outputs_of(call.action)
+                if isinstance(outputs, Mapping) and outputs.keys() <= set(own):
+                    effects = call.action.effects_in(PrivateState(call.state()))
+                    self._succeed(Reading(effects, outputs, outputs))
+
+    def _succeed(self, found: Reading) -> None:
+        outcome.succeeded(self._call, found, self._serde)
+        reply = "It did happen." if found.result in (None, {}) else as_text(found.result)
+        self.record.outputs = {**(self.record.outputs or {}), REPLY: reply}
