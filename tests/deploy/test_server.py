@@ -231,6 +231,11 @@ async def test_an_unknown_outcome_is_not_forgotten(server, client, approver, htt
     assert server.calls(504) == ["check_fraud", "quote", "refund"]
 
 
+async def test_a_caller_streams_a_run_that_has_no_thread(client):
+    parts = [part async for part in client.runs.stream(None, "desk", input=quote(11))]
+    assert parts[-1].data["answer"]["status"] == "goal_achieved"
+
+
 async def test_j13_a_request_with_no_token_is_refused(server):
     run = {"assistant_id": "desk", "input": quote(8)}
     wrong = [{}, {"Authorization": "Bearer"}, {"Authorization": "Bearer wrong"}]
@@ -252,7 +257,6 @@ async def test_j13_a_caller_answers_no_question_and_reads_no_others_thread(serve
             assert (await http.post(f"{at}/{path}", json=answer)).status_code == 403
         cron = {**answer, "schedule": "* * * * *"}
         assert (await http.post(f"{at}/runs/crons", json=cron)).status_code == 403
-    assert (await http.delete(at)).status_code == 403
     assert (await http.post("/assistants", json={"graph_id": "desk"})).status_code == 403
     await http.patch(at, json={"metadata": {"owner": "caller_other"}})
 
@@ -260,6 +264,8 @@ async def test_j13_a_caller_answers_no_question_and_reads_no_others_thread(serve
         for path in ("", "/state", f"/runs/{run['run_id']}", f"/runs/{run['run_id']}/join"):
             assert (await other.get(at + path)).status_code == 404, path
         assert (await other.post(f"{at}/runs", json=again)).status_code == 404
+        await other.delete(at)
+        assert (await http.get(at)).status_code == 200
         for response in (
             await other.post("/threads/search", json={"metadata": {"owner": "caller"}}),
             await other.post("/threads", json={"thread_id": thread, "if_exists": "do_nothing"}),

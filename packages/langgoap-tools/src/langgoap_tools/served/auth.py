@@ -67,7 +67,8 @@ async def _authorize(ctx: Auth.types.AuthContext, value: Any) -> Auth.types.Hand
             if value.get("metadata") is not None:
                 value["metadata"].update(own)
             return dict(own)
-        case "caller", "threads", "read" | "search":
+        # The server deletes the thread of a run that had none, in the name of its caller.
+        case "caller", "threads", "read" | "search" | "delete":
             return dict(own)
         case "approver", "threads", "create_run":
             if run.get("input") is not None:
