@@ -8,7 +8,7 @@ import langgoap
 CORE = """
     ActionQos ActionResult ActionSpec Catalog ConstraintBuilder ConstraintSpec CSPMetadata FIRE_ONCE
     GoalPolicy GoalSpec Maximize Minimize MultiGoal Objective Plan ScheduleEntry SoftGoal
-    Poll RetryLater Step Subgoal condition current_call
+    Poll RetryLater Step Subgoal condition current_run wait_for current_call
     BendableScore HardSoftScore SimpleScore
     DefinitionError GoapError InterpretationError NotPerformed PlanningLimitError
     Explanation explain pareto_plans plan

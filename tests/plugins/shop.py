@@ -52,7 +52,10 @@ class Shop:
         self.tools = [check_fraud, refund]
         self.actions = [
             langgoap.goapify_tool(
-                check_fraud, effects={"is_fraud": False}, resources={"cost_usd": 0.1}
+                check_fraud,
+                effects={"is_fraud": False},
+                read_only=True,
+                resources={"cost_usd": 0.1},
             ),
             langgoap.goapify_tool(
                 refund,

@@ -119,7 +119,11 @@ def test_d1_an_approval_resumes_through_the_parent(host, run, decision, status, 
     agent = host(shop.actions, saver=saver, llm=ScriptedGoalModel())
     [answer] = answers(run(agent, Command(resume=decision), thread()))
     assert answer["status"] == status
-    assert shop.calls == [("check_fraud", 1042), *(("refund", it) for it in refunds)]
+    checked = [1042, 7] if decision is EDIT else [1042]
+    assert shop.calls == [
+        *(("check_fraud", it) for it in checked),
+        *(("refund", it) for it in refunds),
+    ]
     assert answer.get("edited_inputs") == ({"order_id": 7} if decision is EDIT else None)
     assert ("Too old." in answer.get("reason", "")) == (decision is REJECT)
     assert not caplog.records

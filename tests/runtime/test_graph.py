@@ -67,7 +67,7 @@ def test_bad_input_names_its_cause(run, calls, given, cause):
     [
         {"parallel": "all"},
         {"max_concurrency": 0},
-        {"sensors": [print]},
+        {"sensors": ["weather"]},
         {"strategy": "mcts"},
         {"tracer": [print]},
         {"history": {}},
@@ -268,7 +268,8 @@ def test_updates_look_the_same_with_a_saver_as_without(calls, options):
         list(graph.compile(it).stream({}, config, **options)) for it in (None, InMemorySaver())
     )
     assert saved == bare
-    assert "{'world_state': {'done': True, 'pair': (1, 2)}, 'execution_history': [Act" in str(saved)
+    assert "'world_state': {'done': True, 'pair': (1, 2)}" in str(saved)
+    assert "'execution_history': [Act" in str(saved)
 
 
 @pytest.mark.parametrize("method", ["invoke_nl", "ainvoke_nl"])

@@ -198,6 +198,7 @@ def test_a_parallel_run_ends_as_the_sequential_one_does(run, seed):
             execute=execute,
             optional_inputs=dict.fromkeys(reads, tuple),
             outputs=writes,
+            about=[],
             uses=uses,
         )
 

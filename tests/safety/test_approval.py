@@ -75,7 +75,8 @@ def test_c1_anything_else_denies_and_is_not_asked_again(run, pay, paid, answer):
 def test_a_denial_costs_nothing_and_the_run_takes_another_way(run, calls):
     thread = Thread(run, [calls.step("wire", usd=5, **GATED), calls.step("post", cost=2, usd=1)])
     thread.start()
-    result = thread.answer("no")
+    assert question(thread.answer("no"))["action"] == "post"  # the denial stands
+    result = thread.answer("yes")
     assert (calls, result["spent"]) == (["post"], {"cost_usd": 1})
 
 

@@ -99,7 +99,8 @@ def test_the_mark_is_stored_before_the_call_whatever_the_durability(run, calls, 
     marks = []
 
     def look(state):
-        marks.append(thread.graph.get_state(thread.config).values["progress"]["fired"])
+        steps = thread.graph.get_state(thread.config).values["steps"]
+        marks.append([step for step, it in steps.items() if it["phase"] == "started"])
 
     thread = Thread(run, providers(calls, look))
     run(thread.graph, {"goal": goal()}, thread.config, durability=durability)

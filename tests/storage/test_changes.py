@@ -15,7 +15,6 @@ from langgoap import ActionSpec, GoapError, GoapGraph
 from langgoap.runtime.storage.channels import DELETED, Merged
 from langgoap.runtime.storage.saver import CHANGES, StoresChanges
 from tests.runtime.kit import goal, under_a_parent
-from tests.storage.values import needs_the_graph
 
 BIG = "big-" + "x" * 100_000
 
@@ -168,7 +167,6 @@ async def test_the_history_shows_each_state_as_it_was_streamed(is_async):
     ]
 
 
-@needs_the_graph
 @pytest.mark.parametrize("as_child", [False, True])
 def test_g15_an_unchanged_value_is_stored_at_most_three_times_in_memory(run, as_child):
     saver, config = Recording(), new_thread()
@@ -182,7 +180,6 @@ def test_g15_an_unchanged_value_is_stored_at_most_three_times_in_memory(run, as_
     assert saver.copies_of(BIG) <= 3 + parents_own
 
 
-@needs_the_graph
 def test_g15_an_unchanged_value_is_stored_at_most_three_times_on_sqlite(tmp_path):
     with SqliteSaver.from_conn_string(str(tmp_path / "runs.db")) as saver:
         runner(saver).invoke({"world_state": {"big": "x" * 1_000_000}}, new_thread())
@@ -223,7 +220,6 @@ def test_lost_or_repeated_writes_change_no_state(copies):
         assert [it.values for it in graph.get_state_history(config)] == before
 
 
-@needs_the_graph
 def test_a_deleted_checkpoint_is_an_error_and_never_a_wrong_state():
     config = new_thread()
     with SqliteSaver.from_conn_string(":memory:") as saver:

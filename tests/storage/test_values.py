@@ -26,7 +26,6 @@ from tests.storage.values import (
     Doubled,
     Locked,
     Payment,
-    needs_the_graph,
     random_value,
     spelt_out,
 )
@@ -68,7 +67,6 @@ def check_handed_on(any_saver, value, **options):
     return [*seen, world["value"], world["given"]]
 
 
-@needs_the_graph
 def test_random_values_come_back_from_every_saver(any_saver):
     values = [*LEAVES, *(random_value(random.Random(seed)) for seed in range(60))]
     for back in check_handed_on(any_saver, values):

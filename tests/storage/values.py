@@ -15,7 +15,6 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pytest
 from langchain_core.messages import AIMessage
 from pydantic import (
     BaseModel,
@@ -30,12 +29,6 @@ from pydantic import (
     field_validator,
 )
 
-from langgoap.runtime.compiled import CompiledGoapGraph
-from langgoap.runtime.storage.saver import StoresChanges
-
-needs_the_graph = pytest.mark.xfail(
-    not issubclass(CompiledGoapGraph, StoresChanges), reason="The graph stores whole values."
-)
 T = TypeVar("T")
 
 

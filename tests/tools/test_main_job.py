@@ -245,9 +245,8 @@ def test_a11_a_missing_argument_is_named_with_its_tool(run):
     room = Newsroom()
     result = run(room.agent(), {"world_state": {}})
     assert result["status"] == "no_plan"
-    for text in (result["reason"], result["execution_history"][0].error):
-        assert RESEARCH in text
-        assert "'topic'" in text
+    assert f"{RESEARCH!r} needs the input 'topic'" in result["reason"]
+    assert result["missing_inputs"] == ["topic"]
     assert not room.calls
 
 

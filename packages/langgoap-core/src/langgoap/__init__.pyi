@@ -1,4 +1,5 @@
 # The public names. `__init__.py` reads this list, and imports each name on first use.
+from langgoap.agent import create_goap_agent as create_goap_agent
 from langgoap.deploy import scaffold_deployment as scaffold_deployment
 from langgoap.grounding import explain as explain
 from langgoap.grounding import pareto_plans as pareto_plans
@@ -35,6 +36,7 @@ from langgoap.model.score import HardSoftScore as HardSoftScore
 from langgoap.model.score import SimpleScore as SimpleScore
 from langgoap.model.step import Step as Step
 from langgoap.model.subgoal import Subgoal as Subgoal
+from langgoap.model.waiting import wait_for as wait_for
 from langgoap.planning import Explanation as Explanation
 from langgoap.render import render_ascii as render_ascii
 from langgoap.render import render_ascii_gantt as render_ascii_gantt
@@ -57,6 +59,7 @@ from langgoap.runtime.costs import CostAccumulator as CostAccumulator
 from langgoap.runtime.graph import GoapGraph as GoapGraph
 from langgoap.runtime.sensors import FunctionalSensor as FunctionalSensor
 from langgoap.runtime.sensors import Sensor as Sensor
+from langgoap.runtime.session import current_run as current_run
 from langgoap.runtime.storage.history import StoreExecutionHistory as StoreExecutionHistory
 from langgoap.runtime.stuck import FunctionalStuckHandler as FunctionalStuckHandler
 from langgoap.runtime.stuck import MulticastStuckHandler as MulticastStuckHandler
@@ -73,7 +76,6 @@ from langgoap.strategies import RepairStrategy as RepairStrategy
 from langgoap.strategies import StrategyRouter as StrategyRouter
 from langgoap.strategies import TransitionModel as TransitionModel
 from langgoap.strategies import UtilityStrategy as UtilityStrategy
-from langgoap.tools import create_goap_agent as create_goap_agent
 from langgoap.tools import goapify_tool as goapify_tool
 from langgoap.tracing import LoggingTracer as LoggingTracer
 from langgoap.tracing import MultiTracer as MultiTracer

@@ -7,6 +7,7 @@ from typing import Annotated, Any, cast
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import patch_config
 from langgraph.channels import EphemeralValue
 from langgraph.errors import GraphBubbleUp
 from langgraph.graph import END, START, StateGraph
@@ -19,17 +20,22 @@ from langgoap.model.action import ActionSpec
 from langgoap.model.constraints import ConstraintSpec
 from langgoap.model.display import as_json
 from langgoap.model.errors import DefinitionError, GoapError, InterpretationError, did_you_mean
-from langgoap.model.goal import Goal
+from langgoap.model.goal import Goal, given_keys
 from langgoap.model.values import State
+from langgoap.rules.secrets import Secrets
 from langgoap.runtime.graph import GoapGraph
 from langgoap.runtime.runnable import LogicRunnable
+from langgoap.runtime.session import HOST, Host
 from langgoap.runtime.storage.codec import unpack
 from langgoap.runtime.storage.definitions import pack_goal
+from langgoap.runtime.storage.migration import NEW_RESULT_KEYS
+from langgoap.runtime.summary import asked_for
+from langgoap.tracing.tracers import log_error
 from langgoap_tools.answer import Answer, report, without_steps
-from langgoap_tools.preflight import doomed
 from langgoap_tools.requests.interpreter import Reader
 from langgoap_tools.requests.policy import Admitted, RequestPolicy, check_request, check_size
 from langgoap_tools.requests.prompt import description_of
+from langgoap_tools.requests.vocabulary import Vocabulary
 
 logger = logging.getLogger("langgoap")
 
@@ -160,23 +166,30 @@ class GoapService:
 
     def _run(self, state: State, config: RunnableConfig | None) -> Logic[Response]:
         admitted = state["admitted"]
-        given = {"goal": unpack(admitted["goal"]), "world_state": self._world}
+        goal = unpack(admitted["goal"])
+        hosts = given_keys(self.goal) if self.goal else ()
+        host = Host([key for key in given_keys(goal) if key not in hosts])
+        config = patch_config(config, configurable={HOST: host})
         try:
-            if answer := (yield Call.of(doomed, None, self._graph, given["goal"], self._world)):
-                ignored = {"ignored_inputs": admitted["ignored"]} if admitted["ignored"] else {}
-                return Response(answer=answer | ignored)
-            run = yield Call.method(self._runner, "invoke", given, config)
+            given = {"goal": goal, "world_state": self._world}
+            run = {**NEW_RESULT_KEYS, **(yield Call.method(self._runner, "invoke", given, config))}
         except GraphBubbleUp:
             raise
-        except Exception as error:
-            logger.exception("A run of %r stopped with an error", self.name)
+        except Exception as error:  # noqa: BLE001 - the caller gets an answer, whatever happens
+            mask = host.secrets.mask if host.secrets else str
+            log_error(logger, logging.ERROR, f"A run of {self.name!r} stopped", error, mask)
             # Only our own texts are known to hold no values.
             cause = (
                 str(error) if isinstance(error, GoapError) else f"{type(error).__name__}, logged"
             )
             reason = f"The run stopped with an error, and some steps may have run: {cause}"
-            return Response(answer=without_steps("failed", reason))
-        return Response(answer=report(run, self.host_data, self._catalog, admitted["ignored"]))
+            return Response(answer=without_steps("failed", mask(reason)))
+        secrets = host.secrets or Secrets(self._catalog, {*host.requested, *asked_for(run)})
+        open_inputs = self._catalog.derived(Vocabulary).inputs
+        answer = report(run, goal, self.host_data, secrets, open_inputs)
+        if admitted["ignored"]:
+            answer["ignored_inputs"] = admitted["ignored"]
+        return Response(answer=answer)
 
 
 def _host_graph(

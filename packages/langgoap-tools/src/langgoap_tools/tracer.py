@@ -12,7 +12,7 @@ from langgoap.model.goal import Goal
 from langgoap.model.plan import Plan
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State
-from langgoap.runtime.session import at_invocation_end, current_run_id
+from langgoap.runtime.session import at_invocation_end, current_run
 from langgoap.tracing.tracers import PlanningTracer, contained
 
 _PLAN = "plan"
@@ -64,7 +64,7 @@ class LangSmithTracer(PlanningTracer):
 
     @property
     def _trace(self) -> _Trace:
-        run_id = current_run_id()
+        run_id = current_run().run_id
 
         def new_root() -> RunTree:
             extra = {"metadata": {"goap_run_id": run_id}}

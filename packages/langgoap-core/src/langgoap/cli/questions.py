@@ -10,7 +10,8 @@ from langgoap.cli.output import Output
 from langgoap.model.catalog import Catalog
 from langgoap.model.values import State
 from langgoap.render import printable
-from langgoap.runtime.approval import read_answer
+from langgoap.rules.approval import read_answer
+from langgoap.rules.knowledge import Knowledge
 
 
 class Unanswered(Exception):
@@ -58,7 +59,7 @@ class Person:
         while self._yes_or_no("Fill it in, and call it? [y/N] ", default=False):
             filled = dict(self._fields(schema))
             # Checked here too, so that a typing slip does not blacklist the action.
-            error = action and read_answer(action, {}, filled).error
+            error = action and read_answer(action, {}, filled, Knowledge(self._catalog, {})).error
             if not (error and error.startswith("human_form_invalid")):
                 return filled
             self._output.note("Not valid:", error.partition(":")[2], "red")

@@ -17,8 +17,11 @@ from langgoap.cli.questions import Person, Unanswered
 from langgoap.cli.task import Task
 from langgoap.model.values import State
 from langgoap.render import printable
-from langgoap.runtime.approval import shown
+from langgoap.rules.secrets import Secrets
 from langgoap.runtime.graph import GoapGraph
+from langgoap.runtime.summary import asked_for, results_of, step_of
+
+_IF_ANY = ("subgoals", "undone", "left_standing", "missing_inputs")
 
 
 class _Kept:
@@ -80,20 +83,12 @@ class _Progress:
 def run_task(task: Task, output: Output, json_result: bool) -> bool:
     """Run to the end, print the result, and return whether the goal was reached."""
     end = _drive(task, output)
-    history = end["execution_history"]
-    written = dict.fromkeys(key for step in history if step.success for key in step.updated)
-    # An action may return the whole state, secrets and all, with its own changes.
-    given = shown({key: task.state[key] for key in written if key in task.state})
-    results = shown({key: end["world_state"][key] for key in written})
-    results = {key: it for key, it in results.items() if key not in given or given[key] != it}
+    results = results_of(end, task.state, Secrets(task.actions.catalog, asked_for(end)))
     if json_result:
         fields = ("status", "reason", "replan_count", "blacklisted_actions", "spent")
-        steps = [
-            {"action": it.action_name, "success": it.success, "error": it.error} for it in history
-        ]
-        output.result(
-            as_json({key: end[key] for key in fields} | {"steps": steps, "results": results})
-        )
+        shown = {key: end[key] for key in fields} | {key: end[key] for key in _IF_ANY if end[key]}
+        steps = [{"error": None, **step_of(it)} for it in end["execution_history"]]
+        output.result(as_json(shown | {"steps": steps, "results": results}))
     else:
         _summarise(end, results, output)
     return bool(end["status"] == "goal_achieved")

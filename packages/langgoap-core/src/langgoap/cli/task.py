@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import langgoap
 from langgoap.cli.references import load, load_data
 from langgoap.grounding import explain
+from langgoap.grounding.api import plans_by
+from langgoap.grounding.search import exactly
 from langgoap.model import checks
 from langgoap.model.catalog import Catalog
 from langgoap.model.errors import DefinitionError
@@ -16,8 +18,7 @@ from langgoap.model.goal import Goal, GoalSpec, MultiGoal, with_constraints
 from langgoap.model.plan import Plan
 from langgoap.model.values import State
 from langgoap.planning import Explanation
-from langgoap.strategies.base import Query
-from langgoap.strategies.vetting import PlanRefused, vetted_plan, why_none
+from langgoap.strategies.vetting import PlanRefused, name_of, vetted
 
 if TYPE_CHECKING:
     from langgoap.runtime.graph import GoapGraph
@@ -70,11 +71,13 @@ class Task:
 
     def plan(self) -> Plan | str:
         """A plan, or why there is none."""
-        query = Query(*self._problem())
+        strategy = self.strategy
         try:
-            return vetted_plan(self.strategy, query) or why_none(self.strategy, query)
+            found = plans_by(vetted(strategy) if strategy else exactly, *self._problem())
         except PlanRefused as refusal:
             return str(refusal)
+        opening = f"{name_of(strategy)} found no plan. " if strategy else ""
+        return found[0] if found else f"{opening}{self.explain(None)}"
 
     def explain(self, action: str | None) -> Explanation:
         return explain(*self._problem(), action)

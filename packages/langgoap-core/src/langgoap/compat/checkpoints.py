@@ -44,7 +44,9 @@ class Checkpoints:
         *self._parents, self._own = self._addresses(options[keys.CONFIG_KEY_CHECKPOINT_MAP])
 
     def _addresses(self, ids: dict[str, str]) -> Iterator[RunnableConfig]:
-        for namespace in sorted(ids, key=len):
+        # Inside a `@task`, the parent's checkpoint is listed again under the task's namespace.
+        first = {ids[namespace]: namespace for namespace in sorted(ids, key=len, reverse=True)}
+        for namespace in sorted(first.values(), key=len):
             at = {"checkpoint_ns": namespace, "checkpoint_id": ids[namespace]}
             yield {"configurable": {"thread_id": self._thread, **at}}
 

@@ -1,6 +1,6 @@
 """Why there is no plan, or why a subgoal is not reached, in the user's own names."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -31,6 +31,10 @@ def why_no_plan(search: Search, found: Found) -> list[str]:
     problems = [it.problem for name, it in grounding.expansions.items() if name in text]
     notes = [*filter(None, problems), *_notes(grounding, named, reversed(names), text)]
     return [grounding.readable(it) for it in (*reasons, *notes)]
+
+
+def notes_on_failures(grounding: Grounding) -> Iterator[str]:
+    return _notes(grounding, (), reversed(list(grounding.known.uses)))
 
 
 def _notes(
@@ -73,15 +77,18 @@ def missing_inputs(plan: Plan, grounding: Grounding) -> Iterator[tuple[int, str,
                 yield len(plan.steps), it.name, key
 
 
-def statuses(expansion: Expansion, search: Search, otherwise: str | None = None) -> object:
+def statuses(
+    expansion: Expansion, grounding: Grounding, search: Callable[[], Search], otherwise: str | None
+) -> object:
     """A subgoal's entry in the result: a `status` and a `reason`, or a list of those.
 
     Args:
         expansion: The subgoal.
-        search: How the run plans.
+        grounding: Where it came from.
+        search: Gives a search as the run makes them.
         otherwise: The reason for an item that nothing of its own explains.
     """
-    grounding, subgoal = search.grounding, expansion.subgoal
+    subgoal = expansion.subgoal
     skipped = {"status": "skipped", "reason": "Its `when` is false."}
     if expansion.skipped:
         return skipped
@@ -95,7 +102,7 @@ def statuses(expansion: Expansion, search: Search, otherwise: str | None = None)
             continue
         reason = " ".join(_notes(grounding, _keys_of(it, grounding), it.steps))
         if not reason:
-            reason = otherwise = otherwise or _why_given_up(expansion, it, search)
+            reason = otherwise = otherwise or _why_given_up(it, search())
         found.append({"status": "unmet", "reason": grounding.readable(reason)})
     return found if subgoal.for_each else found[0]
 
@@ -107,7 +114,7 @@ def _keys_of(instance: Instance, grounding: Grounding) -> Sequence[str]:
     return list(dict.fromkeys(keys))
 
 
-def _why_given_up(expansion: Expansion, instance: Instance, search: Search) -> str:
+def _why_given_up(instance: Instance, search: Search) -> str:
     goal = GoalSpec(instance.conditions, outputs=[*instance.outputs.values()])
     alone = replace(search, goal=replace(goal, capacities=search.goal.goals[-1].capacities))
     found = alone.run()

@@ -104,6 +104,31 @@ class Grounding:
             return self.shared(self.catalog.by_name[name])
         return self.own.get(name)
 
+    def with_keys(self, action: ActionSpec, name: str, keys: Mapping[str, str]) -> GroundAction:
+        """Ground an action that is no part of the catalog, with its own keys for some names."""
+        scope = _Scope(self)
+        scope.keys |= keys
+        step = self.own[name] = scope.ground(action, name)
+        step.reads = {**keys, **step.reads}
+        return step
+
+    def rivals(
+        self, step: GroundAction, outputs: Iterable[str] | None = None
+    ) -> list[GroundAction]:
+        """The other ground actions that give one of a step's results, or of these outputs."""
+        action, catalog = step.action, self.catalog
+        names = [*action.fact_keys_set, *catalog.outputs_of(action)] if outputs is None else outputs
+        instance = step.subgoal and self.expansions[step.subgoal].instances[step.item or 0 :][:1]
+        own = [self.own[it] for it in instance[0].steps if it in self.own] if instance else []
+        found = {}
+        for name in names:
+            givers = (*catalog.producers.get(name, ()), *catalog.setters.get(name, ()))
+            for it in (*map(self.shared, givers), *own):
+                is_giver = any(it.action is giver for giver in givers)
+                if is_giver and it.write_key(name) == step.write_key(name) and it.name != step.name:
+                    found[it.name] = it
+        return list(found.values())
+
     def expand(self) -> Mapping[str, Expansion]:
         """Each subgoal for the present values. One whose values have not changed is kept."""
         for name, subgoal in self.subgoals.items():
@@ -170,7 +195,7 @@ class _Scope:
         self.grounding, self.values = grounding, grounding.known.values
         self.subgoal, self.inputs, self.item, self.template = subgoal, inputs, item, template
         self.label = scope_label(subgoal.name, item) if subgoal else None
-        self._keys: dict[str, str] = {}
+        self.keys: dict[str, str] = {}
         self._scopes: dict[Inputs, str] = {NONE: ""}
         for name, value in inputs.items():
             self.values.inputs[self._own(name, _digest(name, value))] = value
@@ -183,7 +208,7 @@ class _Scope:
 
     def _own(self, name: str, scope: str) -> str:
         self._name_scope(frozenset([name]), scope)
-        key = self._keys[name] = scoped(name, scope)
+        key = self.keys[name] = scoped(name, scope)
         return key
 
     def _name_scope(self, inputs: Inputs, scope: str) -> None:
@@ -193,19 +218,19 @@ class _Scope:
 
     def scope(self, inputs: Inputs) -> str:
         if inputs not in self._scopes:
-            self._name_scope(inputs, _digest(*(self._keys[name] for name in sorted(inputs))))
+            self._name_scope(inputs, _digest(*(self.keys[name] for name in sorted(inputs))))
         return self._scopes[inputs]
 
     def key(self, name: str) -> str:
-        if name not in self._keys:
+        if name not in self.keys:
             inputs = self.template.of_key(name) if self.template else NONE
-            key = self._keys[name] = scoped(name, self.scope(inputs))
+            key = self.keys[name] = scoped(name, self.scope(inputs))
             if condition := self.grounding.catalog.conditions.get(name):
                 if key not in self.values.derived:
                     self.values.derived[key] = self._derived(condition.function, condition.reason)
             elif self.template and inputs and self.grounding.known.is_fact(name):
                 self.values.derived[key] = _inherited(name, self.template.earned.get(name, ()))
-        return self._keys[name]
+        return self.keys[name]
 
     def _derived(
         self, source: Source, reason: str | None = None, bound: Mapping[str, str] = EMPTY

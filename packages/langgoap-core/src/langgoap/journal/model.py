@@ -92,7 +92,8 @@ class Claim:
     Attributes:
         status: `"yours"`: make the call. `"done"`: use `result`. `"running"`: a live owner is
             making it, so wait and claim again. `"unknown"`: it may have happened, since its owner
-            said so or died.
+            said so or died. `"earlier"`, from a conversation only: it was made before the person's
+            last message, so they are asked.
         owner: Who claimed it.
         since: When it was claimed, or, if it is done, when its result was recorded.
         ticket: Names this one claim, for `Journal.claim(replacing=...)`.
@@ -101,7 +102,7 @@ class Claim:
             checkpoints, and may have made the call.
     """
 
-    status: Literal["yours", "done", "running", "unknown"]
+    status: Literal["yours", "done", "running", "unknown", "earlier"]
     owner: str
     since: datetime
     ticket: str

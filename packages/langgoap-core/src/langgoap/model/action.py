@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from inspect import iscoroutinefunction
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 from langgoap.model import checks, expression
 from langgoap.model.errors import DefinitionError, did_you_mean
@@ -109,6 +109,8 @@ class ActionSpec:
     uses: Mapping[str, int] = EMPTY
     utility: float | Callable[[State], float] | None = None
     metadata: Mapping[str, Any] = EMPTY
+
+    waits: ClassVar[bool] = False  # whether `wait_for` made it
 
     def __post_init__(self) -> None:
         who = f"Action {checks.text('An action name', self.name)!r}:"
@@ -237,6 +239,13 @@ class ActionSpec:
         """All its arguments, required or not, by name."""
         return {**self.inputs, **self.optional_inputs} if self.optional_inputs else self.inputs
 
+    def _asdict(self) -> dict[str, Any]:
+        """What LangGraph's serializer stores, as in a result that a `@task` returns."""
+        data = {"name": self.name, "preconditions": self.preconditions}
+        return data | {
+            it: getattr(self, it) for it in ("effects", "cost") if not callable(getattr(self, it))
+        }
+
     def but(self, **changes: Any) -> Self:
         """A copy with other fields, which are not checked. Grounding makes thousands."""
         twin = object.__new__(type(self))
@@ -285,7 +294,7 @@ class ToolUpdates(dict[str, Any]):
 
     def __init__(self, updates: State, result: object) -> None:
         super().__init__(updates)
-        self.result = result
+        self.result = self.value = result  # `value` is what a key would store
 
     def for_action(self, action: ActionSpec) -> State:
         """The updates for `action`, which may be a copy of the tool's with other effects."""

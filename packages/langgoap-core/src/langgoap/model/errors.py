@@ -57,6 +57,8 @@ class RetryLater(Exception):
 
 
 def error_text(error: BaseException) -> str:
+    if isinstance(error, KeyError):  # its own text is just the key
+        return f"KeyError: {error}"
     return str(error) or type(error).__name__
 
 

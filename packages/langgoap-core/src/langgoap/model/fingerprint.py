@@ -1,5 +1,6 @@
 """A digest that is equal for equal values, in any process."""
 
+import pickle
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import fields, is_dataclass
 from datetime import UTC, date, datetime, time, timedelta
@@ -15,7 +16,7 @@ from uuid import UUID
 def fingerprint(value: object, digits: int = 32) -> str:
     """`100`, `100.0` and `Decimal("100")` have the same one, as have a list and a tuple.
 
-    An opaque object, such as a client, is equal only to itself.
+    An object that can't be pickled, such as a client, is equal only to itself.
     """
     text = "".join(_parts(value))
     return blake2b(text.encode(errors="surrogatepass"), digest_size=digits // 2).hexdigest()
@@ -45,7 +46,14 @@ def _parts(value: Any) -> Iterator[str]:
     elif (inside := _inside(value)) is not value:
         yield from _parts(inside)
     else:
-        yield f"<{id(value)}>"
+        yield f"<{_pickled(value) or id(value)}>"
+
+
+def _pickled(value: object) -> str | None:
+    try:
+        return blake2b(pickle.dumps(value)).hexdigest()
+    except Exception:  # noqa: BLE001 - the edge of user code
+        return None
 
 
 def _inside(value: Any) -> Any:

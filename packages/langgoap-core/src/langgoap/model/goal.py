@@ -145,6 +145,11 @@ class GoalSpec:
         """This goal alone, so that code can treat it like a `MultiGoal`."""
         return (self,)
 
+    @property
+    def keys(self) -> list[str]:
+        """The keys that it asks for."""
+        return [*self.conditions, *self.outputs, *(it.name for it in self.subgoals)]
+
     def missing(self, state: State) -> list[str]:
         """The conditions, outputs and subgoals, by key, that `state` lacks."""
         wanted = (*self.outputs, *(it.name for it in self.subgoals))
@@ -200,6 +205,18 @@ def with_constraints(goal: Goal, constraints: Sequence[ConstraintSpec]) -> Goal:
 def subgoals_of(goal: Goal) -> list[Subgoal]:
     """The subgoals that a goal demands, on any way to it."""
     return [it for part in goal.goals for it in part.subgoals]
+
+
+def outputs_of(goal: Goal) -> set[str]:
+    """The outputs that a goal asks for, in itself and in its subgoals."""
+    own = (it.outputs for it in subgoals_of(goal))
+    return set[str]().union(*own, *(part.outputs for part in goal.goals))
+
+
+def given_keys(goal: Goal) -> list[str]:
+    """The keys that a goal brings values for, in itself and in its subgoals."""
+    own = (key for it in subgoals_of(goal) for key in it.own_keys)
+    return sorted({*own, *(key for part in goal.goals for key in part.inputs)})
 
 
 def facts_named_in(goal: Goal) -> set[str]:

@@ -25,6 +25,7 @@ class ActionResult:
         duration: From then until its last call ended.
         spent: The resources that its calls were charged.
         error_type: The name of the exception's class, if there was one.
+        reused: Whether the result is that of an equal call, by another subgoal or an earlier run.
     """
 
     action_name: str
@@ -35,10 +36,11 @@ class ActionResult:
     summary: str | None = None
     edited: tuple[str, ...] = ()
     step: int = field(default=0, compare=False)
-    arguments: dict[str, Any] = field(default_factory=dict, compare=False)
+    arguments: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
     subgoal: str | None = None
     item: int | None = None
     started_at: datetime | None = field(default=None, compare=False)
     duration: timedelta | None = field(default=None, compare=False)
     spent: dict[str, float] = field(default_factory=dict, compare=False)
     error_type: str | None = field(default=None, compare=False)
+    reused: bool = False

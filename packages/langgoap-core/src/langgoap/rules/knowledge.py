@@ -64,6 +64,10 @@ class Knowledge:
         secrets.learn(self.values.own)
         return secrets
 
+    def aim_at(self, facts: Collection[str], public: Collection[str]) -> None:
+        """Set what follows from the goal, which a stuck handler may replace."""
+        self._facts, self._public = facts, public
+
     def is_fact(self, key: str) -> bool:
         return unscoped(key) in (self.catalog.fact_keys if self._facts is None else self._facts)
 
@@ -119,12 +123,18 @@ class Knowledge:
     def call_of(self, step: GroundAction, record: StepRecord) -> str:
         """Equal for steps of one action with equal arguments that are about the same values."""
         assert record.origin is not None
-        subject = {
-            unscoped(key): self.values.get(key)
-            for _, key in self.provenance.subject(record.origin)
-            if self.values.has(key)
-        }
-        return fingerprint([step.action.name, subject | self.values.arguments(step)])
+        keys = [key for _, key in self.provenance.subject(record.origin)]
+        named = {unscoped(key): key for key in keys}
+        named |= {name: step.read_key(name) for name in step.action.argument_types}
+        values = self.values
+        found = sorted(
+            (name, values.fingerprint(key)) for name, key in named.items() if values.has(key)
+        )
+        return fingerprint(repr([step.action.name, found]))
+
+    def repeats_of(self, record: StepRecord) -> int:
+        """How many steps of this run had this one's `call` before it."""
+        return [it.id for it in self.records.values() if it.call == record.call].index(record.id)
 
     def first_to_make(self, record: StepRecord) -> StepRecord:
         """The step that has made this one's `call`, or is making it; failing that, this one."""
@@ -228,6 +238,10 @@ class Knowledge:
         """As `values.get`, but a sensor's change does not take a finished deed from the goal."""
         holder = self.provenance.holders.get(key)
         return self.values.stored(key) if holder and key in holder.excused else self.values.get(key)
+
+    def for_goal(self, keys: Iterable[str]) -> dict[str, Any]:
+        """These keys, as far as they count for the goal."""
+        return {key: it for key in keys if (it := self.value_for_goal(key)) is not ABSENT}
 
     def is_excused(self, key: str, value: object) -> bool:
         """Whether a fact is stale, and counts for the goal all the same."""

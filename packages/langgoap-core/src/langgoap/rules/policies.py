@@ -1,11 +1,11 @@
 """Termination policies: limits on a run that are asked before every attempt."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from langgoap.model import checks
 from langgoap.model.errors import DefinitionError
-from langgoap.model.values import total
+from langgoap.model.values import EMPTY, State, total
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,11 +15,13 @@ class Usage:
     Attributes:
         cost_usd: For each attempt, its declared `cost_usd` or the price of its model calls,
             whichever is more.
-        next_cost_usd: The declared `cost_usd` of the attempt that is about to start.
+        next_cost_usd: The declared `cost_usd` of the attempt that is about to start, and of
+            the undos that may have to follow.
         seconds: Time spent running, without pauses.
         llm_calls: Model calls made inside actions.
         tokens: Their input and output tokens.
         actions: Attempts started, failed ones and retries too.
+        world_state: The world state, to read.
     """
 
     cost_usd: float = 0.0
@@ -28,6 +30,7 @@ class Usage:
     llm_calls: int = 0
     tokens: int = 0
     actions: int = 0
+    world_state: State = field(default=EMPTY, compare=False, repr=False)
 
 
 class TerminationPolicy:
@@ -36,6 +39,11 @@ class TerminationPolicy:
     @property
     def caps_dollars(self) -> bool:
         """Whether a model with no known price must be an error."""
+        return False
+
+    @property
+    def caps_tokens(self) -> bool:
+        """Whether a model that reports no usage must be an error."""
         return False
 
     def stop_reason(self, usage: Usage) -> str | None:
@@ -105,6 +113,10 @@ class MaxTokensPolicy(TerminationPolicy):
     def __post_init__(self) -> None:
         checks.count("MaxTokensPolicy: tokens", self.tokens)
 
+    @property
+    def caps_tokens(self) -> bool:
+        return True
+
     def stop_reason(self, usage: Usage) -> str | None:
         return _reached(usage.tokens, self.tokens, "tokens")
 
@@ -132,6 +144,10 @@ class _Combined(TerminationPolicy):
     @property
     def caps_dollars(self) -> bool:
         return any(policy.caps_dollars for policy in self.policies)
+
+    @property
+    def caps_tokens(self) -> bool:
+        return any(policy.caps_tokens for policy in self.policies)
 
 
 class FirstOfPolicy(_Combined):

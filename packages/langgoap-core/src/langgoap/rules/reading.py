@@ -95,7 +95,7 @@ def _updates(
     result: Any = returned or None
     if is_tool := isinstance(returned, ToolUpdates):
         _check_spelling(action, returned.shown_facts, known)
-        holders, result = known.provenance.holders, returned.result
+        holders, result = known.provenance.holders, returned.value
         fed = [
             name
             for name in (catalog.fed_by_type.get(action.name, ()) if action.returns else ())

@@ -81,6 +81,9 @@ class StepRecord:
         reused: Whether its result came from another step or run, with no call of its own.
         needed: Whether it served an earlier goal of a series.
         undoes: The step that it takes back.
+        claims: The key of its call in each place that other runs share.
+        rival: The owner and the ticket of the claim there that stands in its way.
+        cleared: The tickets of the claims that a person has let it replace.
     """
 
     id: str
@@ -113,6 +116,9 @@ class StepRecord:
     reused: bool = False
     needed: bool = False
     undoes: str | None = None
+    claims: dict[str, str] | None = None
+    rival: list[str] | None = None
+    cleared: list[str] | None = None
 
     @property
     def name(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Container, Sequence
 from operator import is_
 from typing import Any, NamedTuple
 
+from langgoap.model.fingerprint import fingerprint
 from langgoap.model.ground import Derived, GroundAction, is_scoped
 from langgoap.model.values import EMPTY, State, is_fact_value
 
@@ -45,6 +46,7 @@ class Values:
         self.derived: dict[str, Derived] = {}
         self.written: dict[str, Any] = {}
         self._stale = stale
+        self._fingerprints: dict[str, tuple[Any, str]] = {}
         self._computed: dict[str, tuple[list[Any], Any]] = {}
 
     def stored(self, key: str) -> Any:
@@ -58,6 +60,13 @@ class Values:
         if key in self.derived and key not in self.own:  # an edit replaces a bound argument
             return self._compute(key, self.derived[key])
         return ABSENT if key in self._stale else self.stored(key)
+
+    def fingerprint(self, key: str) -> str:
+        """That of a key's value. A value that many steps take is read once."""
+        value, known = self.get(key), self._fingerprints.get(key)
+        if known is None or known[0] is not value:
+            known = self._fingerprints[key] = value, fingerprint(value)
+        return known[1]
 
     def has(self, key: str) -> bool:
         return self.get(key) is not ABSENT

@@ -6,11 +6,11 @@ import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Self, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.constants import END, START
-from langgraph.graph.state import CompiledStateGraph, StateGraph
+from langgraph.graph.state import StateGraph
 from langgraph.types import Command, StateUpdate
 
 from langgoap.compat.checkpoints import Invocation
@@ -23,35 +23,39 @@ from langgoap.runtime.costs import rates_among
 from langgoap.runtime.nodes.executor import executor
 from langgoap.runtime.nodes.observer import observer
 from langgoap.runtime.nodes.planner import planner
+from langgoap.runtime.options import Options
 from langgoap.runtime.run import EXECUTOR, OBSERVER, PLANNER, Run
 from langgoap.runtime.runnable import LogicRunnable
-from langgoap.runtime.session import SESSION, Session
+from langgoap.runtime.session import HOST, SESSION, Host, Session
+from langgoap.runtime.storage.saver import StoresChanges
 from langgoap.runtime.storage.state import GoapInput, GoapResult, readable, state_schema
 
-if TYPE_CHECKING:
-    from langgoap.runtime.graph import GoapGraph
 
-
-def _node(graph: GoapGraph, logic: Callable[[Run], Logic[str]]) -> LogicRunnable:
+def _node(graph: Options, logic: Callable[[Run], Logic[str]]) -> LogicRunnable:
     """A node from its logic, which returns the name of the next node."""
 
     def steps(state: State, config: RunnableConfig | None) -> Logic[Command[str]]:
-        run = Run(graph, state, config or {})
+        assert config is not None
+        session = config["configurable"][SESSION]
+        if (run := session.run) is None:
+            run = session.run = Run(graph, state, session)
+            session.host.secrets = run.known.secrets
+        run.config = config
         goto = yield from logic(run)
         return Command(update=run.writes(), goto=goto)
 
     return LogicRunnable(steps)
 
 
-class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
+class CompiledGoapGraph(StoresChanges):
     """A `CompiledStateGraph`. Every way to run one goes through `stream` or `astream`."""
 
-    def __init__(self, *, goap_graph: GoapGraph, **attributes: Any) -> None:
+    def __init__(self, *, goap_graph: Options, **attributes: Any) -> None:
         super().__init__(**attributes)
         self.goap_graph = goap_graph
 
     @classmethod
-    def build(cls, graph: GoapGraph, context_schema: Any = None, **options: Any) -> Self:
+    def build(cls, graph: Options, context_schema: Any = None, **options: Any) -> Self:
         schema = state_schema(graph.expected_catalog)
         builder = StateGraph[Any, Any, Any, Any](schema, context_schema, output_schema=GoapResult)
         for logic, destinations in (
@@ -93,6 +97,7 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
     ) -> Logic[tuple[Session, dict[str, Any]]]:
         call, config = Invocation(self, config), config or {}
         stores = call.saver is not None
+        host = call.config["configurable"].get(HOST) or Host()
         if stores and "thread_id" not in call.config["configurable"]:
             raise DefinitionError(
                 'A checkpointer needs config={"configurable": {"thread_id": ...}}.'
@@ -100,15 +105,15 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
         if isinstance(input, Command):
             if input.update:
                 paused = yield Call.method(self, "get_state", call.config)
-                input = replace(input, update=inputs.edit(input.update, paused))
+                update = inputs.edit(self.goap_graph, input.update, paused, call.saver)
+                input = replace(input, update=update)
         elif input is not None:
             if not call.is_child:  # a parent's state has keys of its own
                 inputs.check_keys(input)
-            input = inputs.fresh_state(self.goap_graph, input, stores)
+            input = inputs.fresh_state(self.goap_graph, input, call.saver, host)
             if stores and call.may_reuse_thread:
-                inputs.refuse_if_unsettled(
-                    (yield Call.method(self, "get_state", call.config)).values
-                )
+                last = yield Call.method(self, "get_state", call.config)
+                inputs.refuse_if_unsettled(self.goap_graph, last.values, call.saver)
 
         stops = [
             options.get("interrupt_before") or self.interrupt_before_nodes,
@@ -116,6 +121,7 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
         ]
         session = Session(
             call.saver,
+            host,
             has_breakpoint=any(nodes == "*" or EXECUTOR in nodes for nodes in stops),
             waits_for_parents=stores and call.durability != "exit",
             rates={
@@ -128,7 +134,8 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
             options["durability"] = "sync"
         config = {
             **config,
-            "configurable": {**config.get("configurable", {}), SESSION: session},
+            # A run inside one of this run's tools has another host, or none.
+            "configurable": {**config.get("configurable", {}), SESSION: session, HOST: False},
             "recursion_limit": sys.maxsize // 2,  # the run's own limits end it
         }
         return session, {**options, "input": input, "config": config}
@@ -156,7 +163,8 @@ class CompiledGoapGraph(CompiledStateGraph[Any, Any, Any, Any]):
                 if key == "world_state" or it != paused.values.get(key)
             }
             # The nodes route themselves, so an update must say again where the run was going.
-            values = Command(update=inputs.edit(changed, paused), goto=list(paused.next))
+            writes = inputs.edit(self.goap_graph, changed, paused, Invocation(self, config).saver)
+            values = Command(update=writes, goto=list(paused.next))
             as_node = as_node or OBSERVER
         update = [[StateUpdate(values, as_node, task_id)]]
         return cast(RunnableConfig, (yield Call.method(self, "bulk_update_state", config, update)))

@@ -1,21 +1,23 @@
 """What callers give the graph, checked and turned into writes."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import uuid4
 
 from langgraph.types import Overwrite, StateSnapshot
 
+from langgoap.compat.checkpoints import Saver
 from langgoap.model import checks
 from langgoap.model.errors import DefinitionError, GoapError, did_you_mean
+from langgoap.model.goal import subgoals_of
 from langgoap.model.values import State
+from langgoap.rules.records import Phase
+from langgoap.rules.values import ABSENT
+from langgoap.runtime.options import Options
 from langgoap.runtime.progress import Progress
-from langgoap.runtime.storage.codec import escape, pack
-from langgoap.runtime.storage.definitions import pack_goal
-
-if TYPE_CHECKING:
-    from langgoap.runtime.graph import GoapGraph
+from langgoap.runtime.recheck import observe
+from langgoap.runtime.run import Run
+from langgoap.runtime.session import Host, Session
+from langgoap.runtime.storage.writer import Writer
 
 _KEYS = ("goal", "world_state")
 
@@ -29,7 +31,7 @@ def check_keys(given: object) -> None:
             raise DefinitionError(f"The input takes {_KEYS}, not {key!r}.{hint}")
 
 
-def fresh_state(graph: GoapGraph, given: object, stores: bool) -> dict[str, Any]:
+def fresh_state(graph: Options, given: object, saver: Saver | None, host: Host) -> dict[str, Any]:
     """A write to every channel, so that nothing carries over from the thread's last run."""
     given = checks.mapping("The input", given)
     wanted = graph.goal if graph.has_fixed_goal or given.get("goal") is None else given["goal"]
@@ -37,52 +39,80 @@ def fresh_state(graph: GoapGraph, given: object, stores: bool) -> dict[str, Any]
         raise DefinitionError("There is no goal: give one in the input, or to GoapGraph.")
     goal = graph.catalog.check_goal(wanted)
     world = graph.catalog.start_state(given.get("world_state"), goal)
+    for budget in graph.budgets:
+        budget.subject(world)  # it raises if there is none
+    writer = Writer(saver, graph.catalog)
+    writer.check(checks.mapping("The world state", world))
+    for subgoal in subgoals_of(goal):
+        writer.check(
+            {
+                **subgoal.inputs,
+                **{key: it for key, it in subgoal.for_each.items() if not callable(it)},
+            }
+        )
+    for key, value in world.items():
+        writer.merge("world_state", key, value)
+    writer.goal(goal)
+    progress = Progress(host.run_id or uuid4().hex, public=list(host.requested))
+    writes = writer.take()
     return {
-        "goal": pack_goal(goal, graph.catalog) if stores else goal,
-        "world_state": [_world(world, stores)],
+        "goal": writes["goal"],
+        "world_state": [writes.get("world_state", {})],
+        **{key: [{}] for key in ("subgoals", "steps", "own")},
+        **{key: [] for key in ("blacklisted_actions", "undone", "left_standing", "missing_inputs")},
         "status": "executing",
         "reason": None,
         "plan": None,
         "replan_count": 0,
-        "blacklisted_actions": [],
         "execution_history": None,
         "spent": {},
-        "progress": Progress(run_id=uuid4().hex).dump(),
+        "progress": progress.dump(),
     }
 
 
-def edit(values: Any, paused: StateSnapshot) -> dict[str, Any]:
+def edit(graph: Options, values: Any, paused: StateSnapshot, saver: Saver | None) -> dict[str, Any]:
     """The writes for a change to a paused run."""
     values = dict(values)
     if others := sorted(values.keys() - {"world_state"}):
         raise DefinitionError(f"Only 'world_state' can be updated in a run, not {others}.")
-    world = values.get("world_state")
-    writes: dict[str, Any] = {
-        "world_state": [_world(world.value, True)]
-        if isinstance(world, Overwrite)
-        else _world(world, True)
-    }
-    if paused.next and "progress" in paused.values:
-        progress = Progress.load(paused.values["progress"])
-        progress.doubt = progress.doubt or {"reason": "The state was updated.", "failure": False}
-        if paused.interrupts and not progress.fired:  # the new checkpoint won't show the pause
-            progress.paused, progress.started = {**progress.started, **progress.paused}, {}
-        writes["progress"] = pack(progress.dump())
-    return writes
+    given = values.get("world_state")
+    replaces = isinstance(given, Overwrite)
+    world = checks.mapping(
+        "The world state", given.value if isinstance(given, Overwrite) else given
+    )
+    if not (paused.next and "progress" in paused.values):
+        writer = Writer(saver, graph.catalog)
+        writer.check(world)
+        for key, value in world.items():
+            writer.merge("world_state", key, value)
+        packed = writer.take().get("world_state", {})
+        return {"world_state": [packed] if replaces else packed}
+    run = Run(graph, paused.values, Session(saver))
+    run.writer.check(world)
+    old = run.known.values.world.keys()
+    gone = dict.fromkeys(old - world.keys(), ABSENT) if replaces else {}
+    observe(run, {**world, **gone}, echoes=replaces or old <= world.keys())
+    run.recheck("The state was updated.", counts=True)
+    started = list(run.known.in_phase(Phase.STARTED).values())
+    if paused.interrupts and not any(it.once for it in started):
+        for record in started:  # the new checkpoint won't show the pause
+            run.known.move(record, Phase.PAUSED)
+    return run.writes()
 
 
-def _world(world: object, stores: bool) -> dict[str, Any]:
-    encode = pack if stores else escape
-    return {key: encode(it) for key, it in checks.mapping("The world state", world).items()}
-
-
-def refuse_if_unsettled(state: State) -> None:
-    """A new run would forget a `FIRE_ONCE` call that may have happened."""
-    if "progress" not in state:
+def refuse_if_unsettled(graph: Options, state: State, saver: Saver | None) -> None:
+    """A new run would forget a `FIRE_ONCE` call that may have happened, or what it has to undo."""
+    if state.get("status") != "executing":
         return
-    progress = Progress.load(state["progress"])
-    if names := [*progress.unknown, *progress.fired]:
+    run = Run(graph, state, Session(saver))
+    started = [it for it in run.known.in_phase(Phase.STARTED).values() if it.once]
+    if record := run.first(Phase.UNKNOWN) or next(iter(started), None):
         raise GoapError(
-            f"This thread can't start a new run: the outcome of {names[0]!r} is unknown. "
+            f"This thread can't start a new run: the outcome of {record.action!r} is unknown. "
             "Resume it with invoke(None, config), and answer its question first."
+        )
+    if record := run.first(Phase.TO_UNDO):
+        raise GoapError(
+            f"This thread can't start a new run: {record.action!r} has yet to be undone. "
+            "Resume it with invoke(None, config) first."
         )

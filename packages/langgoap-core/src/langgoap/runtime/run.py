@@ -1,107 +1,187 @@
-"""A run, as one superstep sees and changes it."""
+"""A run, as one invocation holds it in memory: what it knows, where it is, and what to store."""
 
-from __future__ import annotations
-
-from inspect import iscoroutinefunction
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from functools import cached_property
+from random import Random
+from typing import Any, Literal
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.config import get_stream_writer
 
 from langgoap.compat.checkpoints import Checkpoints
-from langgoap.drive import Call, Logic
-from langgoap.model.action import ActionSpec
-from langgoap.model.copies import PrivateState
-from langgoap.model.goal import Goal, facts_named_in, with_constraints
+from langgoap.drive import Logic
+from langgoap.grounding.scopes import Grounding
+from langgoap.grounding.undos import ground_undos
+from langgoap.model.constraints import ConstraintSpec
+from langgoap.model.goal import Goal, GoalSpec, outputs_of, with_constraints
+from langgoap.model.ground import GroundAction, is_scoped
 from langgoap.model.plan import Plan
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State
 from langgoap.planning.route import Route
-from langgoap.runtime.frontier import Frontier
-from langgoap.runtime.progress import Progress
-from langgoap.runtime.session import SESSION, Aim, Session
-from langgoap.runtime.storage.codec import escape, pack
-from langgoap.runtime.storage.definitions import pack_goal, pack_plan
-from langgoap.tracing import events
-from langgoap.tracing.tracers import contained, hooks
-
-if TYPE_CHECKING:
-    from langgoap.runtime.graph import GoapGraph
+from langgoap.rules.knowledge import Knowledge
+from langgoap.rules.records import RETURNED, Phase, StepRecord
+from langgoap.rules.values import ABSENT
+from langgoap.runtime.options import Options
+from langgoap.runtime.session import Session
+from langgoap.runtime.steps.attempt import Attempt
+from langgoap.runtime.steps.frontier import Frontier
+from langgoap.runtime.storage.definitions import with_functions
+from langgoap.runtime.storage.migration import load_progress, migrate_run
+from langgoap.runtime.storage.writer import Writer
 
 PLANNER, EXECUTOR, OBSERVER = "planner", "executor", "observer"
 OUT_OF_REPLANS = "out_of_replans"  # an ending that is "failed", unless the goal holds by then
 
 
 class Run:
-    """The graph's state and options, and the writes that a node has made so far."""
+    """The first node of an invocation loads it, and each node stores what it has changed.
 
-    def __init__(self, graph: GoapGraph, state: State, config: RunnableConfig) -> None:
-        self.graph = graph
-        self.catalog = graph.catalog
-        self.config = config
-        self.session: Session = config["configurable"][SESSION]
-        self.progress = Progress.load(state["progress"])
-        self.session.run_id = self.progress.run_id
+    Attributes:
+        attempts: The calls under way, by step. A step that is started and is missing here was
+            started by a process that is gone.
+        late: The calls that timed out, and may still be running.
+        budget_caps: What was left of each budget when the run last planned.
+        arguments: Those of each step that has been taken up, until its result is reported.
+        lacking: The inputs that a step needed, and that were not there.
+    """
 
-        self.given_goal: Goal = state["goal"]
-        self.world: State = state["world_state"]
-        self.plan: Plan | None = state["plan"]
+    def __init__(self, graph: Options, state: State, session: Session) -> None:
+        self.graph, self.catalog, self.session = graph, graph.catalog, session
+        self.config: RunnableConfig = {}
+        self.writer = Writer(session.saver, self.catalog)
+        self.progress = load_progress(state["progress"])
         self.replan_count: int = state["replan_count"]
         self.blacklist: list[str] = state["blacklisted_actions"]
-        self.spent: dict[str, float] = state["spent"]
+        self.subgoals: dict[str, Any] = dict(state.get("subgoals", {}))
+        self.attempts: dict[str, Attempt] = {}
+        self.late: list[Attempt] = []
+        self.budget_caps: Sequence[ConstraintSpec] = ()
+        self.admits_next = False  # whether the next superstep only admits
+        self.arguments: dict[str, dict[str, Any]] = {}
+        self.history: list[ActionResult] = list(state["execution_history"])
+        self.lacking: list[str] = state.get("missing_inputs", [])
+        self._spent = state["spent"]
+        records = (StepRecord.load(*it) for it in state.get("steps", {}).items())
+        self.known = Knowledge(self.catalog, state["world_state"], state.get("own", {}), records)
+        self._aim_at(state["goal"])
+        self.plan = migrate_run(state, self.known, self.grounding, self.writer)
+        session.run_id = self.progress.run_id
+        if self.progress.undoing:
+            ground_undos(self.grounding, graph.undos)
+        session.cleanups.append(self._abandon_calls)
 
-        self._pack = pack if self.session.saver else escape
-        self._writes: dict[str, Any] = {}
+    def _abandon_calls(self) -> None:
+        for attempt in self.attempts.values():
+            attempt.abandon()
 
     # What the run is for.
 
-    @property
-    def _aim(self) -> Aim:
-        known = self.session.aim
-        if known is None or known.given is not self.given_goal:
-            goal = with_constraints(self.given_goal, self.graph.constraints)
-            known = self.session.aim = Aim(
-                self.given_goal, goal, Route.all_of(goal), facts_named_in(goal)
-            )
-        return known
+    def _aim_at(self, goal: Goal) -> None:
+        self.given_goal = goal = with_functions(goal, self.graph.goal)
+        self.goal = with_constraints(goal, self.graph.constraints)
+        self.routes = Route.all_of(self.goal)
+        self.known.aim_at(self.catalog.facts_for(goal), {*outputs_of(goal), *self.progress.public})
+        for part in goal.goals:
+            self.known.secrets.learn(part.inputs)
+        self.grounding = Grounding(self.known, goal)
+        self.grounding.expand()
 
-    @property
-    def goal(self) -> Goal:
-        """The goal, with the host's constraints."""
-        return self._aim.goal
+    def set_goal(self, goal: Goal) -> None:
+        self._aim_at(goal)
+        self.writer.goal(goal)
+        self.progress.stage = self.progress.route = 0
 
     @property
     def route(self) -> Route:
         """The way to the goal that the current plan takes."""
-        return self._aim.routes[self.progress.route]
+        return self.routes[self.progress.route]
 
-    def is_fact(self, key: str) -> bool:
-        return key in self.catalog.fact_keys or key in self._aim.facts
+    def missing(self, part: GoalSpec) -> list[str]:
+        """What a goal asks for that does not hold."""
+        return part.missing(self.known.for_goal(part.keys))
 
-    def goal_is_met(self) -> bool:
-        return any(
-            self.progress.stage == len(route.parts) - 1 and route.parts[-1].is_met(self.world)
-            for route in self._aim.routes
-        )
+    def route_that_is_met(self) -> Route | None:
+        routes = (it for it in self.routes if self.progress.stage == len(it.parts) - 1)
+        return next((it for it in routes if not self.missing(it.parts[-1])), None)
 
-    def pass_subgoals(self) -> None:
-        parts, progress = self.route.parts, self.progress
-        while progress.stage < len(parts) - 1 and parts[progress.stage].is_met(self.world):
+    def pass_stages(self) -> None:
+        """Go past each goal of a series that holds. The steps behind it were not in vain."""
+        parts, progress, holders = self.route.parts, self.progress, self.known.provenance.holders
+        while progress.stage < len(parts) - 1 and not self.missing(parts[progress.stage]):
+            for step in (holders[key].step for key in parts[progress.stage].keys if key in holders):
+                self.known.records[step].needed = True
+                self.known.touched.add(step)
             progress.stage += 1
 
     # Where it is.
 
-    @property
+    @cached_property
     def frontier(self) -> Frontier:
-        if self.session.frontier is None:
-            assert self.plan is not None
-            self.session.frontier = Frontier(self.plan, self.progress.cursor, self.progress.ahead)
-        return self.session.frontier
+        assert self.plan is not None
+        records = (self.known.records.get(it.id) for it in self.plan.steps)
+        return Frontier(
+            self.plan, {at for at, it in enumerate(records) if it and it.phase in RETURNED}
+        )
+
+    def set_plan(self, plan: Plan) -> None:
+        self.progress.first_step += len(self.plan.actions) if self.plan else 0
+        self.plan = plan
+        vars(self).pop("frontier", None)
+        vars(self).pop("assumed", None)
+        self.writer.plan(plan)
+        for place, step in enumerate(plan.steps) if self.has(Phase.WAITING) else ():
+            if record := self.known.in_phase(Phase.WAITING).get(step.id):
+                record.position = self.progress.first_step + place
+                self.known.touched.add(record.id)
+
+    @cached_property
+    def assumed(self) -> dict[str, list[tuple[str, Any]]]:
+        """For each output, the computed facts that rest on it and that the plan counts on."""
+        assert self.plan is not None
+        values, found = self.known.values, dict[str, list[tuple[str, Any]]]()
+        steps = filter(None, (self.grounding.find(it.name) for it in self.plan.steps))
+        for fact in dict.fromkeys(fact for step in steps for fact in step.preconditions.items()):
+            for source in values.sources(fact[0]) if values.is_computed(fact[0]) else ():
+                if not self.known.is_fact(source):
+                    found.setdefault(source, []).append(fact)
+        return found
+
+    def place_of(self, record: StepRecord) -> int:
+        """Where a step that has been taken up stands in the current plan."""
+        return record.position - self.progress.first_step
+
+    def step_of(self, record: StepRecord) -> GroundAction | None:
+        """A record's ground action, unless its definition is gone."""
+        return self.grounding.find(record.name)
+
+    def has(self, phase: Phase) -> bool:
+        return bool(self.known.in_phase(phase))
+
+    def first(self, phase: Phase) -> StepRecord | None:
+        """The same step before and after a resume, so that an answer meets its own question."""
+        # One whose own interrupt() has reached the graph comes before those that ask through it.
+        records = self.known.in_phase(phase).values()
+        return min(
+            records,
+            key=lambda it: (phase is Phase.PAUSED and bool(it.asked), it.position),
+            default=None,
+        )
 
     @property
-    def ruled_out(self) -> list[str]:
-        """The actions that no plan may hold any more."""
-        return [*self.blacklist, *self.progress.used_up]
+    def is_calling(self) -> bool:
+        return bool(self.known.in_phase(Phase.STARTED) or self.known.in_phase(Phase.PAUSED))
+
+    @property
+    def halted(self) -> bool:
+        """Whether something must be dealt with before another step starts."""
+        progress, in_phase = self.progress, self.known.in_phase
+        if in_phase(Phase.UNKNOWN) or in_phase(Phase.PAUSED) or in_phase(Phase.ASKING):
+            return True
+        return bool(progress.recheck or progress.replan or progress.ending) and not progress.undoing
+
+    @cached_property
+    def rng(self) -> Random:
+        return self.graph.rng or Random(0)
 
     @property
     def checkpoints(self) -> Checkpoints:
@@ -112,78 +192,55 @@ class Run:
         """Whether this superstep has paused before. If not, no waiting answer is meant for it."""
         return self.session.saver is not None and (yield from self.checkpoints.has_asked())
 
-    def private_world(self) -> dict[str, Any]:
-        return PrivateState(self.world)
-
     def tick(self) -> None:
         self.progress.seconds += self.session.lap()
 
-    # Changes.
-
-    def write(self, **values: Any) -> None:
-        self._writes.update({key: self._pack(value) for key, value in values.items()})
-
-    def update_world(self, updates: State) -> None:
-        if updates:
-            self.world = {**self.world, **updates}
-            packed = {key: self._pack(value) for key, value in updates.items()}
-            self._writes.setdefault("world_state", {}).update(packed)
-
-    def set_goal(self, goal: Goal) -> None:
-        self.given_goal = goal
-        self._writes["goal"] = pack_goal(goal, self.catalog) if self.session.saver else goal
-        self.progress.stage = self.progress.route = 0
-
-    def set_plan(self, plan: Plan) -> None:
-        progress = self.progress
-        progress.first_step += len(self.plan.actions) if self.plan else 0
-        progress.cursor, progress.ahead, progress.writers = 0, [], {}
-        progress.attempts, progress.approval = {}, None
-        self.plan, self.session.frontier = plan, None
-        self._writes["plan"] = pack_plan(plan) if self.session.saver else plan
-
-    def ban(self, action: ActionSpec, why: str) -> None:
-        self.blacklist = [*self.blacklist, action.name]
-        self.write(blacklisted_actions=self.blacklist)
-        self.progress.blame = {**self.progress.blame, action.name: why}
+    # What must happen once the calls under way have ended. The first cause of each kind stands.
 
     def end(self, status: str, reason: str) -> None:
-        """End the run, once the calls under way have ended. The first reason stands."""
-        self.progress.ending = self.progress.ending or [status, reason]
+        self.progress.ending = self.progress.ending or [status, self.known.secrets.mask(reason)]
 
-    def replan(self, reason: str, *, failure: bool) -> None:
-        """Plan again, once the calls under way have ended."""
-        progress = self.progress
-        if progress.replan:
-            return
-        limit = min(part.policy.max_replans for part in self.route.parts)
-        if not failure and progress.free_replans >= limit:
-            self.end(OUT_OF_REPLANS, f"The limit of {limit} replans is used up. {reason}")
-            return
-        progress.free_replans += not failure
-        progress.replan = reason
+    def recheck(self, reason: str, *, counts: bool) -> None:
+        """Check the rest of the plan. If that leads to a replan, it `counts` as for `replan`."""
+        self.progress.recheck = self.progress.recheck or {"reason": reason, "counts": counts}
 
-    def record(self, result: ActionResult) -> Logic[None]:
-        self._writes.setdefault("execution_history", []).append(self._pack(result))
-        yield from self.emit(events.ActionComplete(result))
-        if self.graph.history:
-            with contained("The history store"):
-                yield Call.method(self.graph.history, "record", result)
+    def replan(
+        self, reason: str, *, counts: bool, kind: Literal["sure", "tentative", "list"] = "sure"
+    ) -> None:
+        """Plan again.
 
-    def emit(self, event: events.Event) -> Logic[None]:
-        if progress := event.progress():
-            get_stream_writer()(progress)
-        if self.graph.tracer is None:
-            return
-        for sync, async_ in hooks(self.graph.tracer, event.hook):
-            args = [PrivateState(it) if isinstance(it, dict) else it for it in vars(event).values()]
-            with contained(event.hook):
-                if async_ or iscoroutinefunction(sync):
-                    yield Call.of(sync, async_, *args)
-                else:
-                    sync(*args)
+        Args:
+            reason: Why.
+            counts: Whether against `max_replans`. One that a failure causes bounds itself.
+            kind: A `"tentative"` one is no replan if it finds the same steps. One for a `"list"`
+                that has arrived is none in any case.
+        """
+        if self.progress.replan is None or self.progress.replan["kind"] == "list":
+            self.progress.replan = {"reason": reason, "counts": counts, "kind": kind}
+
+    def lack(self, keys: list[str]) -> None:
+        self.lacking = sorted(set(keys))
+        self.writer.set(missing_inputs=self.lacking)
+
+    def give_up_on(self, action_name: str) -> None:
+        if action_name not in self.blacklist:
+            self.blacklist = [*self.blacklist, action_name]
+            self.writer.set(blacklisted_actions=self.blacklist)
 
     def writes(self) -> dict[str, Any]:
+        """What has changed since this was last called, as writes to the graph's channels."""
+        known, writer = self.known, self.writer
         self.tick()
-        self.write(progress=self.progress.dump())
-        return self._writes
+        for key, value in known.values.written.items():
+            writer.merge("own" if is_scoped(key) else "world_state", key, value, value is ABSENT)
+        known.values.written.clear()
+        if self.session.saver:  # otherwise the run ends with this invocation
+            for step in known.touched:
+                if record := known.records.get(step):
+                    writer.merge("steps", step, record.dump())
+        known.touched.clear()
+        if (spent := known.ledger.spent) != self._spent:
+            writer.set(spent=spent)
+            self._spent = spent
+        writer.set(progress=self.progress.dump())
+        return writer.take()

@@ -1,12 +1,13 @@
 """Sensors keep the world state in step with the world."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from langgoap.model import checks
 from langgoap.model.values import State
 
 
+@runtime_checkable
 class Sensor(Protocol):
     """Is read before each plan and each step. If it raises, the run ends `"failed"`."""
 

@@ -1,59 +1,53 @@
 """What one call of `invoke` or `stream` keeps in memory. A resumed run starts without it."""
 
-from __future__ import annotations
-
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from random import Random
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
 
+from langgoap.compat.checkpoints import Saver
 from langgoap.model.errors import GoapError
+from langgoap.rules.secrets import Secrets
+from langgoap.runtime.costs import Rates
 from langgoap.tracing.tracers import contained
-
-if TYPE_CHECKING:
-    from langgoap.compat.checkpoints import Saver
-    from langgoap.model.goal import Goal
-    from langgoap.planning.route import Route
-    from langgoap.runtime.attempt import Attempt
-    from langgoap.runtime.costs import Rates
-    from langgoap.runtime.frontier import Frontier
 
 SESSION = "__langgoap_session"
 
+HOST = "__langgoap_host"
 
-class Aim(NamedTuple):
-    """A run's goal as it was given, with the host's constraints, and as ways to reach it."""
 
-    given: Goal
-    goal: Goal
-    routes: list[Route]
-    facts: set[str]  # the keys that it names
+@dataclass
+class Host:
+    """What a host, such as the planner tool, tells one run: in its `configurable`, under `HOST`.
+
+    Attributes:
+        requested: The keys whose values a request gave.
+        memory: The conversation's `FIRE_ONCE` calls. It has the claim methods of a `Journal`.
+        run_id: For a run that may be sent again from its start, after its checkpoints were lost.
+        secrets: The run sets this, so that the host can mask its answer.
+    """
+
+    requested: Sequence[str] = ()
+    memory: Any = None
+    run_id: str | None = None
+    secrets: Secrets | None = None
 
 
 @dataclass
 class Session:
     saver: Saver | None
-    has_breakpoint: bool  # one that stops the graph between two executor supersteps
-    waits_for_parents: bool  # false if they store nothing until they end
-    rates: Rates  # prices for the models that the price list lacks
+    host: Host = field(default_factory=Host)
+    has_breakpoint: bool = False  # one that stops the graph between two executor supersteps
+    waits_for_parents: bool = False  # false if they store nothing until they end
+    rates: Rates = field(default_factory=dict)  # prices for the models that the price list lacks
+    run: Any = None  # the `Run`, which the first node loads
     run_id: str = ""
+    step_id: str | None = None  # the step that the tracers are being told of
     clock: float = field(default_factory=time.monotonic)
-    # An action in `Progress.started` that is missing here was started by a process that is gone.
-    attempts: dict[str, Attempt] = field(default_factory=dict)
-    retry_at: dict[str, float] = field(default_factory=dict)  # when each backoff ends
-    admits_next: bool = False  # whether the next superstep only admits
-    frontier: Frontier | None = None
     cleanups: list[Callable[[], None]] = field(default_factory=list)
-    aim: Aim | None = None
-
-    @cached_property
-    def rng(self) -> Random:
-        return Random(0)
 
     def lap(self) -> float:
         """The seconds since the last lap."""
@@ -70,17 +64,49 @@ class Session:
                 "The run stopped, and starts no more calls. Once the cause is mended (is the "
                 "checkpointer's database up?), invoke(None, config) resumes it."
             )
-        for attempt in self.attempts.values():
-            attempt.abandon()
         for cleanup in self.cleanups:
-            with contained("A tracer's cleanup"):
+            with contained("A cleanup"):
                 cleanup()
+        self.run, self.cleanups = None, []  # they refer back to this, and hold the run's values
 
 
-def current_run_id() -> str:
-    """Tells concurrent runs apart, in a tracer or an action. It lasts through pauses."""
-    session: Session = get_config()["configurable"][SESSION]
-    return session.run_id
+class CurrentRun(NamedTuple):
+    """Where an event or a call comes from.
+
+    Attributes:
+        run_id: Tells concurrent runs apart, and lasts through pauses.
+        thread_id: LangGraph's thread, if there is one.
+        step_id: In a tracer's `on_action_...` hook, the step.
+    """
+
+    run_id: str
+    thread_id: str | None
+    step_id: str | None
+
+
+def current_run() -> CurrentRun:
+    """Tell which run and thread a tracer's hook, a sensor or an action is called from.
+
+    Returns:
+        The `run_id`, the `thread_id` and, in a tracer's hook for a step, the `step_id`.
+
+    Raises:
+        GoapError: Outside a run.
+
+    Example:
+        ```python
+        class Audit:
+            def on_action_complete(self, result):
+                print(current_run().thread_id, result.action_name)
+        ```
+    """
+    try:
+        options = get_config()["configurable"]
+        session: Session = options[SESSION]
+    except (RuntimeError, KeyError):
+        raise GoapError("current_run() was called outside a run.") from None
+    thread = options.get("thread_id")
+    return CurrentRun(session.run_id, None if thread is None else str(thread), session.step_id)
 
 
 def at_invocation_end(cleanup: Callable[[], None]) -> None:

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import logging
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from functools import partial
+from inspect import signature
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from langgraph.errors import GraphBubbleUp
 
 from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model import checks
 from langgoap.model.copies import PrivateState
 from langgoap.model.goal import Goal
 from langgoap.model.values import EMPTY, State
+from langgoap.tracing.tracers import log_error, logger
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,17 +47,22 @@ class StuckHandlerResult:
         return cls("NO_RESOLUTION", message=message)
 
 
+@runtime_checkable
 class StuckHandler(Protocol):
     """Is asked when no plan exists. It may call `interrupt()` to ask a person."""
 
     def handle(self, state: dict[str, Any], reason: str, /) -> StuckHandlerResult:
-        """Takes the world state and the explanation. It may be a coroutine, also as `ahandle`."""
+        """Takes the world state and the explanation. It may be a coroutine, also as `ahandle`.
+
+        With further parameters named `goal` or `history`, it gets the run's goal, and its
+        `ActionResult`s so far.
+        """
 
 
 class FunctionalStuckHandler:
     """A stuck handler made of a function, sync or async, of the world state and the reason."""
 
-    def __init__(self, name: str, fn: Callable[[dict[str, Any], str], Any]) -> None:
+    def __init__(self, name: str, fn: Callable[..., Any]) -> None:
         self.name = checks.text("A stuck handler's name", name)
         checks.function(f"Stuck handler {name!r}: fn", fn)
         self.handle = fn
@@ -71,12 +82,45 @@ class MulticastStuckHandler:
 
 
 def first_resolution(
-    handlers: Iterable[StuckHandler], state: State, reason: str
+    handlers: Iterable[StuckHandler],
+    state: State,
+    reason: str,
+    context: State = EMPTY,
+    on_error: Callable[[Exception], None] = lambda error: None,
+    mask: Callable[[str], str] = str,
 ) -> Logic[StuckHandlerResult]:
-    for handler in handlers:
-        answer = yield Call.method(handler, "handle", PrivateState(state), reason)
-        if answer is not None:
-            result = checks.instance("A stuck handler's answer", answer, StuckHandlerResult)
-            if result.code == "REPLAN":
-                return result
+    """Ask each in turn. One that raises is logged, and the next is asked.
+
+    Args:
+        handlers: Whom to ask.
+        state: The world state.
+        reason: Why there is no plan.
+        context: What a handler gets if it has parameters of these names.
+        on_error: Told of each exception.
+        mask: Takes the secrets out of a text.
+    """
+    for handler in _flat(handlers):
+        forms = (getattr(handler, name, None) for name in ("handle", "ahandle"))
+        sync, async_ = (it and partial(it, **_taken_by(it, context)) for it in forms)
+        try:
+            answer = yield Call.of(sync, async_, PrivateState(state), reason)
+            if answer is not None:
+                result = checks.instance("A stuck handler's answer", answer, StuckHandlerResult)
+                if result.code == "REPLAN":
+                    return result
+        except GraphBubbleUp:
+            raise
+        except Exception as error:  # noqa: BLE001 - the edge of user code
+            log_error(logger, logging.ERROR, "A stuck handler raised", error, mask)
+            on_error(error)
     return StuckHandlerResult.no_resolution()
+
+
+def _flat(handlers: Iterable[StuckHandler]) -> Iterator[StuckHandler]:
+    for it in handlers:
+        yield from _flat(it.handlers) if type(it) is MulticastStuckHandler else [it]
+
+
+def _taken_by(handle: Callable[..., Any], context: State) -> State:
+    later = list(signature(handle).parameters)[2:]
+    return {name: value for name, value in context.items() if name in later}

@@ -7,7 +7,8 @@ from typing import Any
 from langchain_core.runnables import RunnableLambda
 from langgraph.graph.state import StateGraph
 
-from langgoap.model.action import ActionSpec
+from langgoap.model.catalog import Entry
+from langgoap.model.display import plain as as_data
 from langgoap.model.errors import DefinitionError, did_you_mean
 from langgoap.model.goal import Goal
 from langgoap.model.values import State
@@ -19,7 +20,7 @@ class GoapSubgraph(GoapGraph):
 
     has_fixed_goal = True
 
-    def __init__(self, actions: Sequence[ActionSpec], goal: Goal | State, **options: Any) -> None:
+    def __init__(self, actions: Sequence[Entry], goal: Goal | State, **options: Any) -> None:
         super().__init__(actions, goal=goal, **options)
 
 
@@ -27,7 +28,7 @@ def add_goap_subgraph(
     parent: StateGraph[Any, Any, Any, Any],
     *,
     name: str,
-    actions: Sequence[ActionSpec],
+    actions: Sequence[Entry],
     goal: Goal | State,
     input_key: str = "world_state",
     output_key: str = "plan_result",
@@ -53,8 +54,7 @@ def add_goap_subgraph(
         plain = {key: value for key, value in result.items() if key != "goal"}
         plain["plan"] = result["plan"] and result["plan"].to_dict()
         plain["execution_history"] = [
-            asdict(entry) | {"updated": list(entry.updated), "edited": list(entry.edited)}
-            for entry in result["execution_history"]
+            as_data(asdict(entry)) for entry in result["execution_history"]
         ]
         return {output_key: plain}
 

@@ -1,8 +1,14 @@
 """No strategy is trusted: its plan is replayed before anything acts on it."""
 
+from collections.abc import Collection
+
+from langgoap.grounding.search import Solver
+from langgoap.model.catalog import Catalog
 from langgoap.model.errors import GoapError
+from langgoap.model.goal import Goal
 from langgoap.model.plan import Plan
-from langgoap.planning import build_plan, explain, find_flaw, plan
+from langgoap.model.values import State
+from langgoap.planning import build_plan, find_flaw
 from langgoap.strategies.base import PlanningStrategy, Query
 
 
@@ -14,26 +20,21 @@ def name_of(strategy: PlanningStrategy | None) -> str:
     return "AStarStrategy" if strategy is None else type(strategy).__name__
 
 
-def vetted_plan(strategy: PlanningStrategy | None, query: Query) -> Plan | None:
-    """The plan of `strategy`, or of the exact planner if that is `None`."""
-    start, goal, catalog, barred = query[:4]
-    if strategy is None:
-        return plan(start, goal, catalog, barred)
-    offered = query._replace(start=dict(start)).ask(strategy)
-    if offered is None:
-        return None
-    if not isinstance(offered, Plan):
-        raise PlanRefused(f"{name_of(strategy)} returned a {type(offered).__name__}, not a Plan.")
-    # Only the names are taken: a strategy can't swap in an action without its gate or its price.
-    steps = [catalog.by_name.get(action.name, action) for action in offered.actions]
-    if flaw := find_flaw(start, goal, catalog, steps, barred):
-        raise PlanRefused(f"The plan from {name_of(strategy)} was refused. {flaw}")
-    return build_plan(
-        start, goal, catalog, steps, optimal=offered.optimal, lower_bound=offered.lower_bound
-    )
+def vetted(strategy: PlanningStrategy, prior: Plan | None = None, current_step: int = 0) -> Solver:
+    """`strategy`, as a solver whose plans are checked."""
 
+    def solve(start: State, goal: Goal, catalog: Catalog, barred: Collection[str]) -> list[Plan]:
+        query = Query(dict(start), goal, catalog, barred, prior, current_step)
+        if (offered := query.for_task().ask(strategy)) is None:
+            return []
+        if not isinstance(offered, Plan):
+            kind = type(offered).__name__
+            raise PlanRefused(f"{name_of(strategy)} returned a {kind}, not a Plan.")
+        # Only the names are taken: a strategy can't swap in an action without its gate or price.
+        steps = [catalog.by_name.get(action.name, action) for action in offered.actions]
+        if flaw := find_flaw(start, goal, catalog, steps, barred):
+            raise PlanRefused(f"The plan from {name_of(strategy)} was refused. {flaw}")
+        proof = {"optimal": offered.optimal, "lower_bound": offered.lower_bound}
+        return [build_plan(start, goal, catalog, steps, **proof)]  # type: ignore[arg-type]
 
-def why_none(strategy: PlanningStrategy | None, query: Query) -> str:
-    """The explanation for when `vetted_plan` gave `None`."""
-    reason = explain(query.start, query.goal, query.catalog, blacklisted_actions=query.barred)
-    return f"{name_of(strategy)} found no plan. {reason}" if strategy else str(reason)
+    return solve

@@ -152,6 +152,14 @@ def adapter_of(action: ActionSpec) -> ToolAdapter | None:
     return owner if isinstance(owner, ToolAdapter) else None
 
 
+def may_write_anything(action: ActionSpec) -> bool:
+    """A function may return keys that it does not declare, as may a tool through a `Command`."""
+    adapter = adapter_of(action)
+    if adapter is None:
+        return bool(action.execute or action.aexecute)
+    return bool(adapter.facts) or "Command" in str(adapter.caller.arguments.returns)
+
+
 def _returned_by(parse: Callable[[Any], Any]) -> Any:
     kind = hints_of(Callee(parse))["return"]
     # As with `Order.model_validate_json`.

@@ -115,4 +115,5 @@ class GoalAchieved(Event):
 
 
 def _outline(plan: Plan) -> dict[str, Any]:
-    return {"action_names": plan.action_names, "total_cost": plan.total_cost}
+    outline = {"action_names": plan.action_names, "total_cost": plan.total_cost}
+    return outline | {"steps": plan.to_dict()["steps"]} if plan.subgoals else outline

@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
+from traceback import format_exception
+from typing import Any, Protocol, runtime_checkable
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.goal import Goal
@@ -12,8 +13,10 @@ from langgoap.model.result import ActionResult
 from langgoap.model.values import State
 
 logger = logging.getLogger("langgoap")
+_LONGEST_TRACEBACK = 20_000  # characters
 
 
+@runtime_checkable
 class PlanningTracer(Protocol):
     """Watches a run. Define only the hooks that you want, sync or as `aon_...`.
 
@@ -140,9 +143,20 @@ def hooks(tracer: object, name: str) -> Iterator[tuple[Any, Any]]:
 
 
 @contextmanager
-def contained(what: str) -> Iterator[None]:
+def contained(what: str, mask: Callable[[str], str] = str) -> Iterator[None]:
     """Logs an exception from code that only watches a run, instead of raising it."""
     try:
         yield
-    except Exception:
-        logger.exception("%s raised, and the run goes on", what)
+    except Exception as error:  # noqa: BLE001 - the edge of user code
+        log_error(logger, logging.ERROR, f"{what} raised, and the run goes on", error, mask)
+
+
+def log_error(
+    log: logging.Logger, level: int, message: str, error: BaseException, mask: Callable[[str], str]
+) -> None:
+    """Log with the traceback, which goes as masked text if it holds a secret or is long."""
+    text = "".join(format_exception(error))
+    if (masked := mask(text)) == text and len(text) <= _LONGEST_TRACEBACK:
+        log.log(level, "%s", message, exc_info=error)
+    else:
+        log.log(level, "%s\n%s", message, masked[:_LONGEST_TRACEBACK])

@@ -1,7 +1,7 @@
 """A planner for remote callers, as a graph for the LangGraph server."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
 
@@ -44,7 +44,7 @@ def serve(
     if isinstance(actions, CompiledGoapGraph):
         if actions.interrupt_before_nodes or actions.interrupt_after_nodes:
             raise DefinitionError("A served graph has no breakpoints; use require_human_approval.")
-        actions = actions.goap_graph
+        actions = cast(GoapGraph, actions.goap_graph)
     return ServedGraph.build(
         ResumableService(
             actions,

@@ -5,9 +5,8 @@ from typing import Any
 
 from langgraph.types import Interrupt
 
-from langgoap.model.display import as_json
+from langgoap.model.display import as_json, plain
 from langgoap.model.values import State
-from langgoap.runtime.approval import shown
 from langgoap_tools.answer import Answer, without_steps
 
 _MASK = "**********"
@@ -23,7 +22,7 @@ def for_caller(question: Any, host_data: State) -> Any:
     if _kind(question) not in _ANSWERS:
         return question
     arguments = question["arguments"]
-    hosts = shown({key: host_data[key] for key in arguments if key in host_data})
+    hosts = {key: plain(host_data[key]) for key in arguments if key in host_data}
     arguments = arguments | {key: _MASK for key, it in hosts.items() if it == arguments[key]}
     question = {**question, "arguments": arguments}
     if "action_requests" in question:

@@ -16,61 +16,75 @@ from langgraph.types import interrupt
 
 from langgoap.drive import Logic, Sleep, Spawn, Wait
 from langgoap.model.errors import DefinitionError
-from langgoap.runtime import ledger, outcome
-from langgoap.runtime.admission import admit, resume_paused
-from langgoap.runtime.attempt import Attempt
-from langgoap.runtime.progress import without
-from langgoap.runtime.review import doubt, review
+from langgoap.rules.records import Phase
+from langgoap.runtime import limits
+from langgoap.runtime.recheck import recheck
 from langgoap.runtime.run import EXECUTOR, OBSERVER, PLANNER, Run
+from langgoap.runtime.steps import ending, sharing
+from langgoap.runtime.steps.attempt import LATE, Attempt
+from langgoap.runtime.steps.starting import admit, resume_paused
+from langgoap.runtime.subgoals import settle_due
+from langgoap.runtime.telling import emit
 from langgoap.tracing import events
 
 _LONGEST_WAIT_SECONDS = 3600  # then the next superstep waits on
 
 
 def executor(run: Run) -> Logic[str]:
-    progress, session = run.progress, run.session
     writes_ahead = _writes_ahead(run)
-    if session.saver and (progress.started or progress.paused) and not session.attempts:
+    if run.session.saver and run.is_calling and not run.attempts:
         yield from _recover(run)
-    yield from review(run)
-    if progress.paused and not session.attempts:
+    settle_due(run)
+    yield from recheck(run)
+    if run.has(Phase.PAUSED) and not run.attempts:
         yield from _continue_paused(run, writes_ahead)
     elif not writes_ahead:
         yield from admit(run)
-    if called := bool(session.attempts) and not session.admits_next:
+    if called := bool(run.attempts) and not run.admits_next:
         yield from _call(run)
-        yield from review(run)
+        yield from recheck(run)
     # Sensors may be slow, and a finished call is not left unstored while they are read.
-    session.admits_next = writes_ahead and called and bool(run.graph.sensors)
-    if writes_ahead and not session.admits_next:
+    run.admits_next = writes_ahead and called and bool(run.graph.sensors)
+    if writes_ahead and not run.admits_next:
         yield from admit(run)
-    if session.retry_at and not (called or progress.started or progress.halted):
-        yield Sleep(max(min(session.retry_at.values()) - time.monotonic(), 0))
+    if not (called or run.is_calling or run.halted) and (wait := _until_next_retry(run)) < math.inf:
+        yield Sleep(min(max(wait, 0), _LONGEST_WAIT_SECONDS))
     return next_node(run)
 
 
 def next_node(run: Run) -> str:
     progress = run.progress
-    if progress.started or progress.paused:
+    if run.is_calling:
         return EXECUTOR
-    if progress.unknown or progress.ending or progress.stuck:
+    if run.has(Phase.UNKNOWN):
+        return OBSERVER
+    if progress.undoing:
+        return EXECUTOR if run.has(Phase.TO_UNDO) and not run.has(Phase.ASKING) else OBSERVER
+    if progress.ending or progress.stuck:
         return OBSERVER
     if progress.replan:
         return PLANNER
-    return (
-        OBSERVER
-        if progress.question or (run.frontier.finished and not progress.doubt)
-        else EXECUTOR
-    )
+    has_more = run.frontier.has_ready or progress.recheck or progress.postponed
+    return EXECUTOR if has_more and not run.has(Phase.ASKING) else OBSERVER
+
+
+def _until_next_retry(run: Run) -> float:
+    """The seconds until a waiting step is due. One that is due and must queue does not count."""
+    waiting = run.known.in_phase(Phase.WAITING).values()
+    now = time.time() if waiting else 0
+    waits = [(it.due or 0) - now for it in waiting]
+    return min((it for it in waits if it > 0 or not run.attempts), default=math.inf)
 
 
 def _writes_ahead(run: Run) -> bool:
     graph = run.graph
-    needed = run.session.saver and (graph.has_guarded_actions or graph.policy or ledger.caps(run))
+    needed = run.session.saver and (
+        graph.has_guarded_actions or graph.policy or graph.budgets or limits.caps(run)
+    )
     if needed and run.session.has_breakpoint:
         raise DefinitionError(
             "A breakpoint at the executor can't be told from a crash in mid-call, so it does not "
-            "go with caps, policies, approvals or FIRE_ONCE. Use require_human_approval, or "
+            "go with caps, policies, approvals, undo or FIRE_ONCE. Use require_human_approval, or "
             "interrupt_after=['planner']."
         )
     return bool(needed)
@@ -78,91 +92,92 @@ def _writes_ahead(run: Run) -> bool:
 
 def _recover(run: Run) -> Logic[None]:
     """Deal with the calls that an earlier invocation started. They stay charged."""
-    progress = run.progress
-    started, progress.started = progress.started, {}
-    fired, progress.fired = progress.fired, []
+    known = run.known
+    lost = list(known.in_phase(Phase.STARTED).values())
     pause = yield from run.checkpoints.pause()
-    if not started:
+    if not lost:
         if pause != "taken":
             return
-        lost = next(iter(progress.paused))
-        progress.paused = without(progress.paused, lost)
-        progress.interrupts = without(progress.interrupts, lost)
-    elif pause == "asked" and not fired:
-        progress.paused = {**started, **progress.paused}
+        lost = list(filter(None, [run.first(Phase.PAUSED)]))
+    elif pause == "asked" and not any(it.once for it in lost):
+        for record in lost:
+            known.move(record, Phase.PAUSED)
         return
-    for name, step in started.items():
-        if name in fired:
-            yield from outcome.lose_track(run, name, step, "the run stopped during the call")
-    progress.approval = None
-    doubt(run, "An attempt was lost when the run stopped.", failure=True)
+    for record in lost:
+        record.approved = record.asked = None
+        if record.once:
+            yield from ending.lose_track(run, record, "the run stopped during the call")
+        else:
+            record.in_doubt = True
+            known.move(record, Phase.OPEN)
+    run.recheck("An attempt was lost when the run stopped.", counts=False)
 
 
 def _continue_paused(run: Run, writes_ahead: bool) -> Logic[None]:
-    progress = run.progress
-    name = next(iter(progress.paused))
-    if name in progress.interrupts and not (yield from run.has_asked()):
+    record = run.first(Phase.PAUSED)
+    assert record is not None
+    if record.asked and not (yield from run.has_asked()):
         # It asked from the background, where the graph could not pause. Ask for it, and when
         # the run is resumed its own interrupt() gets the answer.
-        interrupt(progress.interrupts[name])
+        interrupt(record.asked[0])
         return
-    progress.interrupts = without(progress.interrupts, name)
-    yield from resume_paused(run, name)
+    record.asked = None
+    yield from resume_paused(run, record)
     if writes_ahead:
         yield from run.checkpoints.take_up()
 
 
 def _call(run: Run) -> Logic[None]:
-    attempts = list(run.session.attempts.values())
+    attempts = list(run.attempts.values())
     fresh = [attempt for attempt in attempts if attempt.future is None]
-    alone = len(fresh) == len(attempts) == 1 and not run.session.retry_at
+    alone = len(fresh) == len(attempts) == 1 and not run.has(Phase.WAITING)
     began = time.monotonic()
     for attempt in fresh:
-        action = attempt.action
-        if action.fire_once and run.session.waits_for_parents:
+        record, world = attempt.record, run.known.values.seen_by(attempt.step)
+        if record.once and run.session.waits_for_parents:
             yield from run.checkpoints.wait_for_parents()
-        if action.name not in run.progress.retrying:
-            yield from run.emit(events.ActionStart(action, run.world))
+        if record.attempts == 1 or record.error is None:
+            yield from emit(run, events.ActionStart(attempt.step.action, world), record)
         if alone and attempt.patience == math.inf:
-            yield from attempt.call(run.world)
+            yield from attempt.call(world)
         else:
-            attempt.future = yield Spawn(attempt.call(run.world))
+            attempt.future = yield Spawn(attempt.call(world))
     if spawned := [attempt.future for attempt in attempts if attempt.future]:
-        due = [*(attempt.expires for attempt in attempts), *run.session.retry_at.values()]
-        wait = min(due) - time.monotonic()
+        wait = min(min(it.expires for it in attempts) - time.monotonic(), _until_next_retry(run))
         yield Wait(spawned, min(max(wait, 0), _LONGEST_WAIT_SECONDS))
     now = time.monotonic()
     run.progress.seconds_in_calls += now - began
-    for attempt in sorted(attempts, key=lambda it: it.step):
+    for attempt in sorted(attempts, key=lambda it: it.record.position):
         if attempt.future is None or attempt.future.done():
             if attempt.future:
                 attempt.future.result()  # raises a cancellation or an exit, which pass through
             yield from _ended(run, attempt, attempt.error, alone)
         elif attempt.expires <= now:
-            attempt.abandon()
-            yield from _ended(run, attempt, _timeout(run, attempt), alone)
+            yield from _ended(run, attempt, _time_out(run, attempt), alone)
 
 
-def _timeout(run: Run, attempt: Attempt) -> TimeoutError:
+def _time_out(run: Run, attempt: Attempt) -> TimeoutError:
+    attempt.abandon()
+    run.late.append(attempt)
+    if attempt.record.once and run.session.saver:
+        LATE[sharing.owner_of(run, attempt.record)] = attempt
     if attempt.patience < attempt.time_left:
         return TimeoutError(f"timed out after {attempt.patience:.6g} s")
-    run.end("terminated", f"Stopped during {attempt.action.name!r}: the time limit is reached.")
+    run.end("terminated", f"Stopped during {attempt.record.action!r}: the time limit is reached.")
     return TimeoutError("timed out at the run's time limit")
 
 
 def _ended(run: Run, attempt: Attempt, error: Exception | None, alone: bool) -> Logic[None]:
-    progress, action = run.progress, attempt.action
+    record = attempt.record
     asked = isinstance(error, GraphInterrupt)
-    if isinstance(error, GraphBubbleUp) and not (asked and (action.fire_once or not alone)):
+    if isinstance(error, GraphBubbleUp) and not (asked and (record.once or not alone)):
         raise error
-    del run.session.attempts[action.name]
-    progress.started = without(progress.started, action.name)
-    progress.fired = [name for name in progress.fired if name != action.name]
-    ledger.charge_models(run, action, attempt.meter)
+    del run.attempts[record.id]
+    yield from ending.charge_usage(run, attempt)
     if not asked:
-        yield from outcome.settle(run, attempt, error)
-    elif action.fire_once:
-        yield from outcome.lose_track(run, action.name, attempt.step, "it called interrupt()")
+        yield from ending.settle(run, attempt, error)
+    elif record.once:
+        yield from ending.lose_track(run, record, "it called interrupt()")
     elif error:
-        progress.paused = {**progress.paused, action.name: attempt.step}
-        progress.interrupts = {**progress.interrupts, action.name: error.args[0][0].value}
+        record.asked = [error.args[0][0].value]
+        run.known.move(record, Phase.PAUSED)

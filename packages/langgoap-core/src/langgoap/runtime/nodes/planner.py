@@ -1,100 +1,172 @@
 """The planner node: plans for what is left of the goal, within what is left of the caps."""
 
 import time
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from langgoap.drive import Call, Logic
+from langgoap.grounding.reasons import missing_inputs, notes_on_failures, why_no_plan
+from langgoap.grounding.search import Found, Search, exactly
+from langgoap.journal import JournalError
 from langgoap.model.errors import PlanningLimitError
-from langgoap.model.goal import Goal, MultiGoal, routes
+from langgoap.model.goal import MultiGoal, routes
 from langgoap.model.plan import Plan
 from langgoap.planning import find_flaw
-from langgoap.runtime import ledger
-from langgoap.runtime.outcome import drop_retries
-from langgoap.runtime.review import listing, read_sensors
-from langgoap.runtime.run import EXECUTOR, OBSERVER, Run
-from langgoap.strategies.base import Query
-from langgoap.strategies.vetting import PlanRefused, name_of, vetted_plan, why_none
+from langgoap.rules.records import Phase
+from langgoap.runtime import limits, subgoals
+from langgoap.runtime.recheck import read_sensors
+from langgoap.runtime.run import EXECUTOR, OBSERVER, OUT_OF_REPLANS, Run
+from langgoap.runtime.steps import sharing
+from langgoap.runtime.steps.ending import AVOIDED_AFTER, drop_open_steps
+from langgoap.runtime.telling import emit
+from langgoap.strategies.vetting import PlanRefused, name_of, vetted
+from langgoap.tools import may_write_anything
 from langgoap.tracing import events
 from langgoap.tracing.tracers import contained
-
-_ERRORS_IN_A_REASON = 5
 
 
 def planner(run: Run) -> Logic[str]:
     progress = run.progress
-    why, progress.replan = progress.replan, None
-    if why:
-        run.write(replan_count=run.replan_count + 1)
-    yield from drop_retries(run)
+    cause, progress.replan = progress.replan or {}, None
+    is_tentative = cause.get("kind") == "tentative" and not progress.postponed
+    if not (is_tentative or _count(run, cause)):
+        return OBSERVER
     yield from read_sensors(run)
-    progress.doubt = progress.question = None
+    progress.recheck = progress.postponed = None
+    try:
+        run.budget_caps = yield from sharing.what_is_left(run)
+    except JournalError as error:
+        run.end("failed", str(error))
     if progress.ending:
         return OBSERVER
-    run.pass_subgoals()
-    goal = ledger.remaining_goal(run)
-    strategy = yield from _choose_strategy(run, goal)
-    avoided: Collection[str] = ()
-    if run.graph.history:
-        with contained("The history store"):
-            avoided = yield Call.method(run.graph.history, "failing")
-
+    run.pass_stages()
+    subgoals.reopen_unmet(run)
+    search, strategy = limits.search(run), run.graph.strategy
+    told: list[events.Event] = [
+        events.PlanStart(search.goal, dict(run.known.values.world), name_of(strategy))
+    ]
+    if not is_tentative:
+        yield from emit(run, told.pop())
+    if choose := getattr(strategy, "choose", None):
+        strategy = yield Call.of(_choose, None, choose, search)
+        told.append(events.StrategyChosen(name_of(strategy)))
+    avoided = yield from _failing(run)
     began = time.perf_counter()
-    try:
-        found = yield Call.of(_search, None, run, strategy, goal, avoided)
-    except (PlanningLimitError, PlanRefused) as error:
-        found = _with_errors(run, str(error))
-        run.end("failed", found)
+    found = yield Call.of(_search, None, run, replace(search, avoided=avoided), strategy)
     duration_ms = (time.perf_counter() - began) * 1000
+    if is_tentative and isinstance(found, Plan) and _is_the_rest(run, found):
+        vars(run).pop("frontier", None)  # so that its subgoals are due again
+        return EXECUTOR
+    if is_tentative and not _count(run, cause):
+        return OBSERVER
+    for event in told:
+        yield from emit(run, event)
+    yield from drop_open_steps(run, keeping=found.steps if isinstance(found, Plan) else ())
     if isinstance(found, str):
         progress.stuck = None if progress.ending else found
-        yield from run.emit(events.PlanFailed(found, duration_ms))
+        yield from emit(run, events.PlanFailed(found, duration_ms))
         return OBSERVER
     run.set_plan(found)
-    yield from run.emit(events.PlanComplete(found, duration_ms))
-    if why:
-        yield from run.emit(events.Replan(why, found))
+    yield from emit(run, events.PlanComplete(found, duration_ms))
+    if cause and cause["kind"] != "list":
+        yield from emit(run, events.Replan(cause["reason"], found))
     return EXECUTOR if found.actions else OBSERVER
 
 
-def _choose_strategy(run: Run, goal: Goal) -> Logic[Any]:
-    strategy = run.graph.strategy
-    yield from run.emit(events.PlanStart(goal, run.world, name_of(strategy)))
-    if choose := getattr(strategy, "choose", None):
-        strategy = yield Call.of(choose, None, run.world, goal, run.graph.expected_catalog)
-        yield from run.emit(events.StrategyChosen(name_of(strategy)))
-    return strategy
+def _count(run: Run, cause: Mapping[str, Any]) -> bool:
+    """Count a replan. False if it is one too many."""
+    if cause.get("counts"):
+        limit = min(part.policy.max_replans for part in run.route.parts)
+        if run.progress.counted_replans >= limit:
+            run.end(OUT_OF_REPLANS, f"The limit of {limit} replans is used up. {cause['reason']}")
+            return False
+        run.progress.counted_replans += 1
+    if cause and cause["kind"] != "list":
+        run.replan_count += 1
+        run.writer.set(replan_count=run.replan_count)
+    return True
 
 
-def _search(run: Run, strategy: Any, goal: Goal, avoided: Collection[str]) -> Plan | str:
+def _is_the_rest(run: Run, found: Plan) -> bool:
+    assert run.plan is not None
+    old = {(it.name, it.pending, it.given_up) for it in run.plan.subgoals}
+    return (
+        not run.has(Phase.ASKING)
+        and [it.id for it in found.steps]
+        == [run.plan.steps[at].id for at in run.frontier.remaining]
+        and all((it.name, it.pending, it.given_up) in old for it in found.subgoals)
+    )
+
+
+def _choose(choose: Any, search: Search) -> Any:
+    task = search.task()
+    return choose(task.start, task.goal, task.catalog)
+
+
+def _failing(run: Run) -> Logic[Collection[str]]:
+    """The actions that have just failed, in this run or in others."""
+    names = {name for name, it in run.progress.failures_in_a_row.items() if it >= AVOIDED_AFTER}
+    if run.graph.history:
+        with contained("The history store"):
+            names.update((yield Call.method(run.graph.history, "failing")))
+    return names
+
+
+def _search(run: Run, search: Search, strategy: Any) -> Plan | str:
     """A plan, or why there is none."""
-    catalog, ruled_out = run.graph.expected_catalog, run.ruled_out
-    query = Query(run.world, goal, catalog, ruled_out, run.plan, run.progress.cursor)
-    found = None
-    if extra := sorted(set(avoided) - set(ruled_out)):
-        with suppress(PlanningLimitError):
-            found = vetted_plan(strategy, query._replace(barred=ruled_out + extra))
-    found = found or vetted_plan(strategy, query)
-    if found is None:
-        return _with_errors(run, why_none(strategy, query))
-    if len(choices := routes(goal)) > 1:
+    demanded = {it.name for part in search.goal.goals for it in part.subgoals if not it.optional}
+    cursor = next(iter(run.frontier.remaining), len(run.plan.actions)) if run.plan else 0
+    search.solver = vetted(strategy, run.plan, cursor) if strategy else exactly
+    try:
+        found = search.run()
+    except (PlanningLimitError, PlanRefused) as error:
+        reason = run.grounding.readable(" ".join([str(error), *notes_on_failures(run.grounding)]))
+        run.end("failed", reason)
+        return reason
+    if not found.plans:
+        for name in demanded:
+            if problem := run.grounding.expansions[name].problem:
+                run.end("failed", problem)
+                return problem
+        opening = [f"{name_of(strategy)} found no plan."] if strategy else []
+        return _with_caps(run, " ".join([*opening, *why_no_plan(search, found)]))
+    if lacks := _lacks_inputs(run, found.plans[0]):
+        return lacks
+    _note_route(run, found)
+    return found.plans[0]
+
+
+def _lacks_inputs(run: Run, plan: Plan) -> str | None:
+    """Why no call is made, if the plan needs an input that nothing is going to give."""
+    lacking = [] if run.graph.sensors else list(missing_inputs(plan, run.grounding))
+    if lacking:
+        steps = enumerate(plan.actions)
+        last = next((at for at, it in steps if may_write_anything(it)), len(plan.actions))
+        lacking = [it for it in lacking if it[0] <= last]
+    if not lacking:
+        return None
+    run.lack([key for _, _, key in lacking])
+    needs = dict.fromkeys(f"{action!r} needs the input {key!r}." for _, action, key in lacking)
+    opening = [] if run.known.ledger.calls else ["Nothing ran."]
+    return run.grounding.readable(" ".join([*opening, *needs, *notes_on_failures(run.grounding)]))
+
+
+def _note_route(run: Run, found: Found) -> None:
+    task, steps = found.task, found.ground[0].actions
+    if len(choices := routes(task.goal)) > 1:
         run.progress.route = next(
             index
             for index, route in enumerate(choices)
-            if not find_flaw(run.world, MultiGoal(route), catalog, found.actions)
+            if not find_flaw(task.start, MultiGoal(route), task.catalog, steps)
         )
-    return found
 
 
-def _with_errors(run: Run, reason: str) -> str:
-    latest = list(run.progress.blame.items())[-_ERRORS_IN_A_REASON:]
-    sentences = [reason, *(f"{name!r} is blacklisted: {why.rstrip('.')}." for name, why in latest)]
-    for cap in ledger.caps(run):
-        if (gone := ledger.used(run, cap)) and (name := cap.name or cap.key) in reason:
+def _with_caps(run: Run, reason: str) -> str:
+    sentences = [reason]
+    for cap in limits.caps(run):
+        if (gone := limits.used(run, cap)) and (name := cap.name or cap.key) in reason:
             sentences.append(
                 f"The run has used {gone:.10g} of its cap of {cap.max:.10g} on {name}."
             )
-    if used_up := [name for name in run.progress.used_up if repr(name) in reason]:
-        sentences.append(f"{listing(used_up)} has run, and may not run again.")
     return " ".join(sentences)

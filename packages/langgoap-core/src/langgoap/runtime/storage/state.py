@@ -31,19 +31,25 @@ class GoapResult(TypedDict):
     blacklisted_actions: list[str]
     execution_history: list[Any]
     spent: dict[str, float]
+    subgoals: dict[str, Any]
+    undone: list[str]
+    left_standing: list[str]
+    missing_inputs: list[str]
+
+
+_PRIVATE = ("progress", "steps", "own")
 
 
 def state_schema(catalog: Catalog) -> Any:
-    """The result keys, and `progress` for the runtime's own bookkeeping."""
+    """The result keys, and the runtime's own: `progress`, a record of each step, subgoals' keys."""
     register_classes(catalog)
 
     def load_plan(data: Any) -> Plan | None:
         return unpack_plan(data, catalog) if isinstance(data, dict) else data
 
     channels = {key: Latest() for key in (*GoapResult.__annotations__, "progress")}
-    channels.update(
-        world_state=Merged(), execution_history=History(), plan=Latest(load_plan), reason=Text()
-    )
+    channels |= {key: Merged() for key in ("world_state", "subgoals", "steps", "own")}
+    channels.update(execution_history=History(), plan=Latest(load_plan), reason=Text())
     fields = {key: Annotated[Any, channel] for key, channel in channels.items()}
     return TypedDict("GoapState", fields)  # type: ignore[operator]
 
@@ -57,5 +63,9 @@ def readable(chunk: Any, channels: Mapping[Any, Any]) -> Any:
         [(node, update)] = data.items()
         match update:
             case {"progress": {"run_id": _, "format": _}, **writes}:
-                data[node] = {k: channels[k].from_checkpoint(it).get() for k, it in writes.items()}
+                data[node] = {
+                    k: channels[k].from_checkpoint(it).get()
+                    for k, it in writes.items()
+                    if k not in _PRIVATE
+                }
     return chunk

@@ -1,0 +1,73 @@
+"""Stores each subgoal's value and status, when its steps are done or the run ends."""
+
+from langgoap.grounding.reasons import statuses
+from langgoap.grounding.subgoals import is_reached, settle
+from langgoap.model.plan import PlannedSubgoal
+from langgoap.rules.records import Phase
+from langgoap.rules.values import ABSENT
+from langgoap.runtime import limits
+from langgoap.runtime.run import Run
+
+
+def settle_due(run: Run) -> None:
+    """Give a value to each subgoal whose steps are done, or plan the items of a list that came."""
+    for planned in run.frontier.take_due():
+        name, known = planned.name, run.known
+        if known.values.has(name) or run.progress.replan or run.progress.ending:
+            continue
+        if planned.pending:
+            run.replan(
+                f"What {name!r} waited for is known.",
+                counts=not run.frontier.finished_since,
+                kind="list",
+            )
+        elif not _is_as_planned(run, planned):
+            cause = run.progress.recheck or run.progress.postponed or {}
+            reason = cause.get("reason", f"The subgoal {name!r} was not reached.")
+            run.replan(reason, counts=cause.get("counts", True))
+        else:
+            if settle(run.grounding.expansions[name], run.progress.first_step, known):
+                run.recheck(f"{name!r} has a new value.", counts=True)
+            _note_status(run, name)
+            run.pass_stages()
+
+
+def _is_as_planned(run: Run, planned: PlannedSubgoal) -> bool:
+    expansion, given_up = run.grounding.expansions.get(planned.name), set(planned.given_up)
+    if expansion is None or expansion.problem or expansion.awaited:
+        return bool(expansion and given_up)
+    return all(
+        it.skipped or (it.item or 0) in given_up or is_reached(it, run.known)
+        for it in expansion.instances
+    )
+
+
+def _note_status(run: Run, name: str, otherwise: str | None = None) -> None:
+    found = statuses(
+        run.grounding.expansions[name], run.grounding, lambda: limits.search(run), otherwise
+    )
+    run.subgoals[name] = found
+    run.writer.merge("subgoals", name, found)
+
+
+def reopen_unmet(run: Run) -> None:
+    """Before a replan: what was given up may fit now, if nothing has used its `None` yet."""
+    for name, found in run.subgoals.items():
+        entries = found if isinstance(found, list) else [found]
+        if any(it["status"] == "unmet" for it in entries) and not run.known.provenance.users(name):
+            run.known.observe({name: ABSENT})
+
+
+def close(run: Run) -> None:
+    """At the end: a status for each that has none, and whatever items of a list were reached."""
+    known, expansions = run.known, run.grounding.expand()
+    undone = known.in_phase(Phase.UNDONE).keys()
+    for name in [it.name for part in run.route.parts for it in part.subgoals]:
+        holder = known.provenance.holders.get(name)
+        if holder and not undone.isdisjoint(holder.relied.values()):
+            known.observe({name: ABSENT})
+        if known.value_for_goal(name) is ABSENT:
+            expansion = expansions[name]
+            if any(is_reached(it, known) for it in expansion.instances if not it.skipped):
+                settle(expansion, run.progress.first_step, known)
+            _note_status(run, name, "The run ended before it was reached.")
