@@ -1,1 +1,0 @@
-from langgoap.model.errors import error_text as error_text
