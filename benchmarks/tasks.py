@@ -8,6 +8,7 @@ import gzip
 import json
 from decimal import Decimal
 from itertools import pairwise
+from math import inf
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -113,6 +114,37 @@ def mesh(tools: int, seed: int = 0) -> Task:
             needs = made.rng.sample(before, made.rng.randint(1, 3))
             made.add(needs, [after[i % len(after)], *made.rng.sample(after, made.rng.randrange(3))])
     return made.task(layers[0], layers[-1][:3])
+
+
+def web(tools: int, seed: int = 0, *, extra: float = 0, cap: float | None = None) -> Task:
+    """A dense mesh: four tools for each key, each taking up to three of the 40 keys before it.
+
+    The share `extra` of the tools also give some other key. Under a `cap`, cheap tools spend most.
+    """
+    made, keys = _Maker(f"web-{tools}" + "-cyclic" * bool(extra), seed), tools // 4
+    for i in range(tools):
+        rng, key = made.rng, 1 + i % (keys - 1)
+        needs = [f"k{rng.randrange(max(0, key - 40), key)}" for _ in range(rng.randint(1, 3))]
+        gives = [f"k{key}"] + [f"k{rng.randrange(1, keys)}"] * (rng.random() < extra)
+        cost, price = rng.randint(1, 20) / 4, rng.uniform(1, 3)
+        spend = {"resources": {"usd": round(price / cost, 2)}} if cap else {}
+        made.add(needs, gives, cost=cost, **spend)
+    caps = {"name": f"{made.name}-capped", "caps": {"usd": cap}} if cap else {}
+    return made.task(["k0"], [f"k{keys - 1}", f"k{keys - 2}"], **caps)
+
+
+def tight_web(tools: int, seed: int = 0) -> Task:
+    """A dense mesh, under a cap that a greedy choice of each key's thriftiest tool just meets."""
+    task = web(tools, seed, cap=1)
+    spend, provider = {"k0": 0.0}, {}
+    for entry in sorted(task["actions"], key=lambda it: int(next(iter(it["effects"]))[1:])):
+        total = entry["resources"]["usd"] + sum(spend[it] for it in entry["preconditions"])
+        if total < spend.get(key := next(iter(entry["effects"])), inf):
+            spend[key], provider[key] = total, entry
+    keys = list(task["goal"])
+    for key in keys:
+        keys += [it for it in provider[key]["preconditions"] if it != "k0" and it not in keys]
+    return task | {"caps": {"usd": round(sum(provider[it]["resources"]["usd"] for it in keys), 2)}}
 
 
 def capped(stages: int, seed: int = 0) -> Task:

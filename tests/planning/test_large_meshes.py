@@ -1,5 +1,8 @@
 import random
 
+import pytest
+
+from benchmarks import tasks
 from langgoap import ActionSpec, GoalSpec, plan
 
 
@@ -16,3 +19,30 @@ def test_both_engines_prove_the_same_cost_on_600_tools_that_feed_each_other():
     task = {"k0": ""}, GoalSpec(outputs=["k149", "k148"]), [tool(i) for i in range(600)]
     plans = [plan(*task, engine=engine) for engine in (None, "search")]
     assert [(it.total_cost, it.optimal) for it in plans] == [(14, True)] * 2
+
+
+@pytest.mark.parametrize("cap", [None, 4, 8])
+def test_cutting_planes_keep_the_best_plan(cap, monkeypatch):
+    for seed in range(8):
+        task = tasks.arguments(tasks.web(60, seed, extra=0.2, cap=cap))
+        expected = plan(*task, engine="search")
+        with monkeypatch.context() as patch:
+            patch.setattr("langgoap.planning.cpsat.selection._FIRST_TRY", 0)
+            found = plan(*task, engine="cpsat")
+        assert (found and (found.total_cost, found.optimal)) == (
+            expected and (expected.total_cost, True)
+        )
+
+
+def test_a_dense_mesh_is_proven_with_a_tenth_of_the_work_limit(monkeypatch):
+    monkeypatch.setattr("langgoap.planning.effort.WORK_LIMIT", 1_000_000)
+    found = plan(*tasks.arguments(tasks.web(600, 2)))
+    assert (found.total_cost, found.optimal) == (20, True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cap_that_a_greedy_plan_just_meets_gets_a_plan_and_a_bound(seed, monkeypatch):
+    monkeypatch.setattr("langgoap.planning.effort.WORK_LIMIT", 200_000)
+    task = tasks.tight_web(2_000, seed)
+    found = plan(*tasks.arguments(task))
+    assert 0 < found.lower_bound <= found.total_cost == tasks.checked_cost(task, found.action_names)

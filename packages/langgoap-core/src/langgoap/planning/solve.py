@@ -1,5 +1,6 @@
 """Which solver gets a task, and for how long. Each one's answer is exact; this is about speed."""
 
+import math
 from contextlib import suppress
 from functools import partial
 from typing import Literal
@@ -15,7 +16,7 @@ from langgoap.planning.effort import MILLISECOND, Exhausted, TooLong
 from langgoap.planning.findings import Findings
 from langgoap.planning.heuristics.pattern_databases import PatternDatabases
 from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
-from langgoap.planning.heuristics.relaxed_plans import RelaxedPlans, prohibitive
+from langgoap.planning.heuristics.relaxed_plans import RelaxedPlans
 from langgoap.planning.search.astar import Race, run
 from langgoap.planning.search.labels import Labels
 
@@ -25,8 +26,8 @@ Engine = Literal["search", "cpsat"]
 _SMALL = 60
 """Up to this many ops, search is tried first, to spare the time that OR-Tools takes to load."""
 
-_LARGE = 500
-"""Past this many ops, CP-SAT may end with no proof, and its own plans are then poor."""
+_QUICK_ESTIMATE = 12
+"""The work for each op within which the landmarks of most tasks are found."""
 
 
 def solve(problem: Problem, findings: Findings, engine: Engine | None = None) -> None:
@@ -58,22 +59,31 @@ class _Solver:
     def run(self) -> None:
         task, relaxed = self.problem.compile(), self.relaxed
         self.effort.used += 10 * len(task.pre)
-        relaxation = Relaxation(task, self.effort)
-        if (root := relaxation.estimate(task.start)) is None or relaxed.proves(relaxation, root):
+        if (root := self._root(task)) is None or relaxed.proves(task, root):
             return
         self.effort.spend(3 * len(task.pre))
-        pruned = self.problem.pruned(task, relaxation.reachable(), front=self.findings.front)
-        if pruned is not task:
+        reachable = Relaxation(task, self.effort).reachable()
+        if (pruned := self.problem.pruned(task, reachable, front=self.findings.front)) is not task:
             self.effort.spend(10 * len(pruned.pre))
-            task, relaxation = pruned, Relaxation(pruned, self.effort)
-            if (root := relaxation.estimate(task.start)) is None or relaxed.proves(
-                relaxation, root
-            ):
+            if (root := self._root(task := pruned)) is None or relaxed.proves(task, root):
                 return
-        if (self.route.timed and relaxed.hurry(relaxation)) or relaxed.spare_caps(task):
+        if (self.route.timed and relaxed.hurry(task)) or relaxed.spare_caps(task):
             return
         if self.engine == "search" or not self._select(task, root):
             self._search(task, root)
+
+    def _root(self, task: Task) -> Estimate | None:
+        """The estimate for the start. Where that is slow, a greedy plan is secured first."""
+        relaxation = Relaxation(task, self.effort)
+        if not self.findings.plans:
+            with self.effort.at_most(_QUICK_ESTIMATE * (len(task.pre) + 1_000)):
+                return relaxation.estimate(task.start)
+            depth = relaxation.explore(task.start, task.price)[0]
+            if (deepest := max([depth[atom] for atom in task.goal], default=0)) == math.inf:
+                return None
+            self.findings.raise_bound(task, int(deepest))
+            self.relaxed.secure(task)
+        return relaxation.estimate(task.start)
 
     def _select(self, task: Task, root: Estimate) -> bool:
         """Use CP-SAT, if it suits the task."""
@@ -94,9 +104,6 @@ class _Solver:
         if not self.effort.allows_cpsat:
             return False
         from langgoap.planning.cpsat.selection import Selection
-
-        if task.monotone and not (parts and parts.parts) and len(task.pre) > _LARGE:
-            self.relaxed.improve(Relaxation(task, self.effort), root)
 
         def select(parts: Split | None) -> bool:
             return Selection(Macros(task, self.effort, parts), self.findings, root).run()
@@ -147,7 +154,7 @@ class _Solver:
         for column, most in task.costs.caps:
             if not self.findings.plans:
                 with self.effort.at_most(1_000 * MILLISECOND):
-                    frugal = task.taxed(column, prohibitive(task))
+                    frugal = task.taxed(column, task.prohibitive)
                     root = Relaxation(frugal, self.effort).estimate(task.start)
                     ops = root and run(
                         Race(StateSpace(frugal, self.effort), partial(self._note, task)), root

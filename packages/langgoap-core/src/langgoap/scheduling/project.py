@@ -33,6 +33,10 @@ def over_capacity(action: ActionSpec, capacities: Mapping[str, int]) -> str | No
 def in_ticks(actions: Iterable[ActionSpec | None]) -> tuple[timedelta, list[int]]:
     """The longest tick that divides every duration, and each duration as a count of it."""
     micros = [it.duration // timedelta.resolution if it and it.duration else 0 for it in actions]
+    if sum(micros) > timedelta.max // timedelta.resolution:
+        raise DefinitionError(
+            f"The durations add up to over {timedelta.max.days:,} days, the limit."
+        )
     tick = gcd(*micros) or 1
     return timedelta(microseconds=tick), [length // tick for length in micros]
 

@@ -11,9 +11,6 @@ from langgoap.planning.compile.state_space import unpack
 from langgoap.planning.compile.task import OTHER, Task
 from langgoap.planning.effort import Effort
 
-_MOST_PATHS = 4_000
-"""Past this, listing paths would take longer than to count the part's ops one by one."""
-
 
 class Shape(NamedTuple):
     """A part as bit masks, with its atoms numbered afresh, so that like parts are equal.
@@ -85,8 +82,10 @@ def shape_of(task: Task, split: Split, part: Sequence[int], start: Mapping[int, 
     return Shape(first, goal, tuple(ops), tuple(links), tuple(marks))
 
 
-def local_plans(shape: Shape, effort: Effort) -> tuple[list[LocalPlan], list[LocalPlan]] | None:
-    """The paths to the part's goal, and its loops; `None` if they are too many.
+def local_plans(
+    shape: Shape, most: int, effort: Effort
+) -> tuple[list[LocalPlan], list[LocalPlan]] | None:
+    """The paths to the part's goal, and its loops; `None` if there are over `most` paths.
 
     A path that reaches a state with all the ops of an earlier one ends there. The rest is a loop.
     """
@@ -106,7 +105,7 @@ def local_plans(shape: Shape, effort: Effort) -> tuple[list[LocalPlan], list[Loc
                 queue.append((after, more, (*path, op)))
             elif fewer != more:
                 loops[tuple(sorted(it % count for it in unpack(more ^ fewer)))] = None
-        if len(queue) > _MOST_PATHS:
+        if len(queue) > most:
             return None
     paths = [
         LocalPlan(path, tuple(atom for bit, atom in shape.marks if not state & bit))

@@ -17,6 +17,9 @@ from langgoap.planning.compile.parts import Split
 from langgoap.planning.compile.task import Task
 from langgoap.planning.effort import Effort
 
+_PATHS_PER_OP, _MOST_PATHS = 20, 4_000
+"""Past either, to list a shape's paths would take longer than to count its ops one by one."""
+
 
 class Macro(NamedTuple):
     """Some ops, as the rest of the task sees them.
@@ -107,7 +110,10 @@ class Macros:
 
     def _ways(self, shape: Shape, parts: list[list[int]]) -> list[list[Macro]]:
         """The paths and the loops of parts with one shape; nothing if they are too many."""
-        ways = local_plans(shape, self.effort) or ()
+        if self.task.monotone and len(parts) == 1:
+            return []  # Counting its ops is exact already, and no work is saved.
+        most = min(_PATHS_PER_OP * len(shape.ops) * len(parts), _MOST_PATHS)
+        ways = local_plans(shape, most, self.effort) or ()
         return [[self._macro(parts[0], it) for it in kind] for kind in ways]
 
     def _macro(self, part: list[int], plan: LocalPlan) -> Macro:

@@ -15,13 +15,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from copy import copy
 from functools import cached_property
+from math import prod
 from typing import Any
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.values import State, holds
 from langgoap.planning.compile.callables import Unwatched, View, constant
-from langgoap.planning.compile.integer_costs import IntegerCosts
+from langgoap.planning.compile.integer_costs import STEPS, IntegerCosts
 from langgoap.planning.compile.relevance import held_back
 from langgoap.planning.route import Route
 
@@ -240,6 +241,19 @@ class Task:
         """The same task, with `rate` times a column added to each price."""
         amounts = zip(self.price, self.costs.columns[column], strict=True)
         return self.repriced([price + rate * amount for price, amount in amounts])
+
+    def frugal(self) -> Task:
+        """The same task, with the shares that an op uses of the hard caps ranked above price."""
+        task, caps = self, self.costs.caps
+        whole = prod(most or 1 for _, most in caps)
+        for column, most in caps:
+            task = task.taxed(column, self.prohibitive * whole // (most or 1))
+        return task
+
+    @property
+    def prohibitive(self) -> int:
+        """A rate of tax at which one unit outweighs the price of any plan."""
+        return max(self.price, default=0) * STEPS + 1
 
     def price_of(self, ops: Iterable[int]) -> int:
         return sum(map(self.price.__getitem__, ops))

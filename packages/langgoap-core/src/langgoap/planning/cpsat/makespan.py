@@ -18,7 +18,7 @@ from langgoap.planning.cpsat.slots import Slots
 from langgoap.planning.effort import MILLISECOND
 from langgoap.planning.findings import Findings
 from langgoap.planning.heuristics.relaxation import Relaxation
-from langgoap.scheduling.intervals import share, slowness
+from langgoap.scheduling.intervals import check_horizon, share, slowness
 from langgoap.scheduling.ordering import reads, writes
 from langgoap.scheduling.project import in_ticks, users_of
 
@@ -62,8 +62,12 @@ class Timing:
         scale = self.ticks.count(0) + 1
         self.lengths = [it * scale or 1 for it in self.ticks]
         longest = self._longest(findings)
-        self.makespan = model.new_int_var(0, longest, "")
         self.horizon = (longest + 1) * scale - 1
+        # Each op has up to three times and each atom one; a capacity multiplies them.
+        terms = 4 * len(chosen) + len(task.variable)
+        widest = max([1, *task.route.capacities.values()])
+        check_horizon(max([self.horizon, *self.lengths]), max(terms, widest * len(chosen)))
+        self.makespan = model.new_int_var(0, longest, "")
         lengths = self.lengths + [0] * (len(chosen) - len(self.lengths))
         depth = Relaxation(task, self.effort).explore(task.start, lengths)[0]
         self.heads = [int(min(it, self.horizon)) for it in depth]
@@ -195,7 +199,8 @@ class Timing:
             for op, length in enumerate(self.lengths)
         ]
         for name, amounts in users.items():
-            share(model, intervals, amounts, capacity := task.route.capacities.get(name, 1))
+            capacity = task.route.capacities.get(name, 1)
+            self.exact &= share(model, intervals, amounts, capacity, self.horizon)
             # Implied, but it rules out a choice of ops before any of them has a time.
             load = sum(self.ticks[op] * it * self.chosen[op] for op, it in amounts.items())
             model.add(load <= capacity * self.makespan)
@@ -210,7 +215,8 @@ class Timing:
             others = readers.get(key, [])
             if not self._all_follow(self.slot_of[ops[0]], [*ops, *others], ops):
                 room = len(others) or 1
-                share(model, intervals, dict.fromkeys(others, 1) | dict.fromkeys(ops, room), room)
+                amounts = dict.fromkeys(others, 1) | dict.fromkeys(ops, room)
+                self.exact &= share(model, intervals, amounts, room, self.horizon)
                 crowd = max(crowd, len(ops) + len(others))
         return crowd
 

@@ -16,13 +16,18 @@ from langgoap.planning.compile.integer_costs import STEPS
 from langgoap.planning.compile.macros import Macro, Macros
 from langgoap.planning.compile.task import Task
 from langgoap.planning.cpsat import sums
+from langgoap.planning.cpsat.cutting_planes import binding_landmarks
 from langgoap.planning.cpsat.makespan import Timing, scout
 from langgoap.planning.cpsat.sequencing import in_order
 from langgoap.planning.effort import MILLISECOND, Exhausted
 from langgoap.planning.findings import Findings
 from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
+from langgoap.planning.heuristics.relaxed_plans import RelaxedPlans
+from langgoap.scheduling.solving import new_solver, solve
 
 _DETERMINISTIC_SECOND = 1_500 * MILLISECOND
+_FIRST_TRY = 0.00022
+"""Deterministic seconds for each op. Most tasks need fewer, and are spared the cutting planes."""
 
 # The linear relaxation does the proving, and the task is pruned already.
 _SETTINGS = {
@@ -42,7 +47,7 @@ class Selection:
     def __init__(self, macros: Macros, findings: Findings, root: Estimate) -> None:
         self.macros, self.task = macros, (task := macros.task)
         self.findings, self.effort = findings, findings.effort
-        self.relaxation = Relaxation(task, self.effort)
+        self.relaxation, self._root = Relaxation(task, self.effort), root
         self.model = model = cp_model.CpModel()
         self.chosen = [model.new_bool_var("") for _ in macros.all]
         self.counts = list(map(self._count, self.chosen, macros.most))
@@ -56,6 +61,7 @@ class Selection:
         if task.route.rewards_padding:
             self._require_need()
         self.timing = Timing(task, findings, model, self.chosen) if task.route.timed else None
+        self._settings = self.timing.settings if self.timing else _SETTINGS
         self._second = self.timing.second if self.timing else _DETERMINISTIC_SECOND
         self._penalty = self._column(0) + self._apply_bounds()
         self._objectives = [
@@ -192,20 +198,27 @@ class Selection:
         # A step that nothing needs may be chosen if it is free. Unless the relaxation can take
         # such steps out afterwards, they are counted last.
         free = self._free_steps() if self.timing or not self.task.monotone else []
-        for terms in [*self._objectives, self._penalty, *([free] if free else [])]:
+        columns = [*(column for column, _ in self.task.costs.ranking), 0, None]
+        for terms, column in zip([*self._objectives, self._penalty, free], columns, strict=True):
+            if column is None and not free:
+                break
             levels, unit = sums.levels(model, terms)
             is_cost = terms is self._penalty and len(levels) == 1 and self.task.route.ranks_by_cost
             for level in levels:
                 if solver:
                     _start_from(model, solver)
                 model.minimize(level)
-                if (solver := self._solve(model, level, unit * is_cost)) is None:
+                if (solver := self._solve(model, level, column, unit * is_cost)) is None:
                     return None
                 model.add(level <= solver.value(level))
         return solver
 
     def _solve(
-        self, model: cp_model.CpModel, level: cp_model.LinearExpr, cost_unit: int
+        self,
+        model: cp_model.CpModel,
+        level: cp_model.LinearExpr,
+        column: int | None,
+        cost_unit: int,
     ) -> cp_model.CpSolver | None:
         """The optimum of `model` among the sets with no padding.
 
@@ -213,44 +226,62 @@ class Selection:
         """
         scouting = self.timing is not None and self.timing.has_choices
         padding = self.task.route.rewards_padding
+        if self.timing or padding or self.macros.groups:
+            column = None
         while True:
-            solver = self._solver()
+            solver = self._solver(math.inf if column is None else _FIRST_TRY * len(self.chosen))
             if scouting:
                 scout(solver)
-            status = solver.solve(model)
+            status = solve(solver, model)
             self.effort.used += MILLISECOND + int(solver.deterministic_time * self._second)
             if status == cp_model.INFEASIBLE:
                 return None
             if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
                 self._latest = solver
-                if not self.timing:
-                    least = math.floor(solver.best_objective_bound) * cost_unit
-                    self.findings.raise_bound(self.task, least * STEPS)
-            ops = self._offer() if padding or self.timing else None
+            if cost_unit and not self.timing:
+                least = math.floor(solver.best_objective_bound) * cost_unit
+                self.findings.raise_bound(self.task, least * STEPS)
+            ops = self._offer() if padding or self.timing or status != cp_model.OPTIMAL else None
             if status != cp_model.OPTIMAL:
-                if not scouting:
+                if column is not None:
+                    self._tighten(model, column)
+                elif not scouting:
                     raise Exhausted
-                if status == cp_model.FEASIBLE:
+                elif status == cp_model.FEASIBLE:
                     model.add(level >= math.floor(solver.best_objective_bound))
                     _start_from(model, solver)
-                scouting = False
+                scouting, column = False, None
                 continue
             if ops is None or not padding or (kept := set(ops)) == set(self._ops(solver)):
                 return solver
             others = [~flag for op, flag in enumerate(self.chosen) if op not in kept]
             model.add_bool_and(others).only_enforce_if([self.chosen[op] for op in ops])
 
-    def _solver(self) -> cp_model.CpSolver:
+    def _tighten(self, model: cp_model.CpModel, column: int) -> None:
+        """Add the landmarks that bound a column best, and start from the best plan so far."""
+        task, known = self.task, [ops for _, ops in self._root.landmarks]
+        RelaxedPlans(self.findings).improve(task, self._root)
+        if not (goal := sorted(set(self.macros.goal).difference(task.start))):
+            return
+        for landmark in binding_landmarks(task, self.findings, column, known, goal):
+            model.add_bool_or([self.chosen[op] for op in landmark])
+        self._settings = {**self._settings, "cut_level": 0}  # Its own cuts now add little.
+        for plan in self.findings.plans[-1:]:
+            model.clear_hints()  # type: ignore[no-untyped-call]
+            names = {step.name for step in plan.steps}
+            for action, flag in zip(task.actions, self.chosen, strict=True):
+                if action:
+                    model.add_hint(flag, action.name in names)
+
+    def _solver(self, most: float) -> cp_model.CpSolver:
         self.effort.spend(len(self.chosen) * 10)
-        solver = cp_model.CpSolver()
-        solver.parameters.num_workers = 1  # One worker is deterministic.
-        solver.parameters.catch_sigint_signal = False
+        solver = new_solver()
         solver.parameters.absolute_gap_limit = 0
         work = self.effort.limit - self.effort.used
-        solver.parameters.max_deterministic_time = work / self._second
+        solver.parameters.max_deterministic_time = min(work / self._second, most)
         if (seconds := self.effort.seconds_left) is not None:
             solver.parameters.max_time_in_seconds = seconds
-        settings = self.timing.settings if self.timing else _SETTINGS
+        settings = self._settings
         if self.task.costs.unit > 10**12:
             # With numbers this long, presolve has called a feasible model infeasible.
             settings = {**settings, "cp_model_presolve": False}

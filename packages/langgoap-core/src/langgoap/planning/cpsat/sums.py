@@ -19,6 +19,7 @@ def _split(
     digits: list[cp_model.LinearExpr] = []
     terms = [(factor, variable, most) for factor, variable, most in terms if factor and most]
     while sum(abs(factor) * most for factor, _, most in terms) + abs(constant) > _SAFE:
+        terms = [short for term in terms for short in _shortened(model, term)]
         low = [(factor % _BASE, variable, most) for factor, variable, most in terms]
         most = sum(factor * most for factor, _, most in low) // _BASE + 1
         digit, carry = model.new_int_var(0, _BASE - 1, ""), model.new_int_var(0, most, "")
@@ -28,6 +29,16 @@ def _split(
         terms.append((1, carry, most))
         constant //= _BASE
     return [_sum(terms) + constant, *reversed(digits)]
+
+
+def _shortened(model: cp_model.CpModel, term: Term) -> list[Term]:
+    """The same term, in variables that are short enough to be multiplied by a digit."""
+    factor, variable, most = term
+    if most * _BASE <= _SAFE or not factor:
+        return [term]
+    low, high = model.new_int_var(0, _BASE - 1, ""), model.new_int_var(0, most // _BASE, "")
+    model.add(variable == low + _BASE * high)
+    return [(factor, low, _BASE - 1), *_shortened(model, (factor * _BASE, high, most // _BASE))]
 
 
 def _sum(terms: Sequence[Term]) -> cp_model.LinearExpr:

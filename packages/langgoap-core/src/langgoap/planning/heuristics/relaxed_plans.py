@@ -14,10 +14,8 @@ from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
 from langgoap.planning.replay import Replay
 from langgoap.scheduling.project import in_ticks
 
-
-def prohibitive(task: Task) -> int:
-    """A rate of tax at which one unit outweighs the price of any plan."""
-    return max(task.price, default=0) * STEPS + 1
+_PASSES = 20
+"""About how many passes over the task may go to improving one plan."""
 
 
 class RelaxedPlans:
@@ -32,40 +30,44 @@ class RelaxedPlans:
             return False
         return not cheapest.flaw and not cheapest.excesses(hard=False)
 
-    def _offer(self, task: Task, ops: Sequence[int]) -> Replay | None:
+    def offer(self, task: Task, ops: Sequence[int]) -> Replay | None:
         if task.monotone or task.is_plan(ops):
             return self.findings.offer(task, ops, draft=task.route.timed)
         return None
 
-    def proves(self, relaxation: Relaxation, root: Estimate) -> bool:
+    def proves(self, task: Task, root: Estimate) -> bool:
         """Try the relaxation's own plan, which is the cheapest if it works and meets the bound."""
-        task, ops = relaxation.task, root.relaxed_plan
+        ops = root.relaxed_plan
         self.findings.raise_bound(task, root.bound)
         if task.price_of(ops) > root.bound:
-            ops = relaxation.minimal(ops)
-        if (plan := self._offer(task, ops)) is None:
+            ops = Relaxation(task, self.effort).minimal(ops)
+        if (plan := self.offer(task, ops)) is None:
             return False
         return task.price_of(ops) // STEPS == root.bound // STEPS and self.settles(plan)
 
-    def improve(self, relaxation: Relaxation, root: Estimate) -> None:
-        """A good plan for a monotone task: each step in turn is replaced, given the others."""
-        task = relaxation.task
+    def greedy(self, task: Task, price: Sequence[int]) -> list[int]:
+        """A relaxed plan that takes the way to each atom that seems cheapest at these prices."""
+        relaxation = Relaxation(task, self.effort)
+        supporter = relaxation.explore(task.start, price, summed=True)[1]
+        return relaxation.minimal(relaxation.backchain(supporter))
 
-        def guess(price: Sequence[int]) -> list[int]:
-            supporter = relaxation.explore(task.start, price, summed=True)[1]
-            return relaxation.minimal(relaxation.backchain(supporter))
-
-        best = min(relaxation.minimal(root.relaxed_plan), guess(task.price), key=task.price_of)
-        untried, barred = list(best), prohibitive(task)
-        with self.effort.at_most(len(task.pre) * 20):
+    def improved(self, task: Task, best: list[int]) -> list[int]:
+        """A relaxed plan at no higher price: each op in turn is replaced, given the others."""
+        untried, barred = list(best), task.prohibitive
+        with self.effort.at_most(len(task.pre) * _PASSES):
             while untried:
                 price = list(task.price)
                 for op in best:
                     price[op] = 0
                 price[untried.pop()] = barred
-                if task.price_of(other := guess(price)) < task.price_of(best):
+                if task.price_of(other := self.greedy(task, price)) < task.price_of(best):
                     best, untried = other, list(other)
-        self._offer(task, best)
+        return best
+
+    def improve(self, task: Task, root: Estimate) -> None:
+        first = Relaxation(task, self.effort).minimal(root.relaxed_plan)
+        best = min(first, self.greedy(task, task.price), key=task.price_of)
+        self.offer(task, self.improved(task, best))
 
     def _taxed(self, task: Task, column: int, rate: int) -> tuple[int, int]:
         """Guess under a tax on one column. Returns the bound, and what the guess uses of it."""
@@ -73,16 +75,26 @@ class RelaxedPlans:
         root = relaxation.estimate(task.start)
         assert root, "Prices do not change what can be reached."
         ops = relaxation.minimal(root.relaxed_plan)
-        self._offer(task, ops)
+        self.offer(task, ops)
         return root.bound, sum(task.costs.columns[column][op] for op in ops)
 
     def spare_caps(self, task: Task) -> bool:
         """With no plan in hand, use the least of each hard cap. Even that may be too much."""
         for column, most in () if self.findings.plans else task.costs.caps:
-            rate = prohibitive(task)
+            rate = task.prohibitive
             if self._taxed(task, column, rate)[0] // rate > most:
                 return True
+        if task.costs.caps:
+            self.secure(task)
         return False
+
+    def secure(self, task: Task) -> None:
+        """With no plan in hand, try the greedy one that uses the least of the hard caps."""
+        if not self.findings.plans:
+            frugal = task.frugal()
+            self.offer(task, ops := self.greedy(frugal, frugal.price))
+            if not self.findings.plans and task.costs.caps:
+                self.offer(task, self.improved(frugal, ops))
 
     def balance_caps(self, task: Task, root: Estimate) -> None:
         """Seek the lowest tax that keeps the guess within each hard cap."""
@@ -93,13 +105,13 @@ class RelaxedPlans:
                 within = self._taxed(task, column, rate)[1] <= most
                 low, high = (low, rate - 1) if within else (rate, high)
 
-    def hurry(self, relaxation: Relaxation) -> bool:
+    def hurry(self, task: Task) -> bool:
         """Take the quickest way to each fact. Even that may miss the deadline."""
-        task = relaxation.task
+        relaxation = Relaxation(task, self.effort)
         tick, lengths = in_ticks(task.actions)
         depth, supporter, _ = relaxation.explore(task.start, lengths)
         least = tick * max([depth[atom] for atom in task.goal], default=0)
         if least.total_seconds() > task.route.deadline:
             return True
-        self._offer(task, relaxation.minimal(relaxation.backchain(supporter)))
+        self.offer(task, relaxation.minimal(relaxation.backchain(supporter)))
         return False
