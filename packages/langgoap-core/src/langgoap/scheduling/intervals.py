@@ -10,9 +10,9 @@ from langgoap.model.errors import DefinitionError
 from langgoap.scheduling.project import Project
 from langgoap.scheduling.solving import new_solver, solve
 
-_FINE = 100_000
+_FINE = 20_000
 """Past a horizon of this many ticks, CP-SAT's own capacity constraints can push starts along one
-tick at a time for minutes, deaf to every limit."""
+tick at a time, deaf to every limit. At a billion, that goes on for minutes."""
 
 _MOST_IN_PAIRS = 80
 """The most intervals whose pairs make a model of a practical size."""
