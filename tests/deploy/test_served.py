@@ -216,3 +216,13 @@ def test_the_schema_resolves_nested_models():
     assert validator.is_valid(call)
     assert graph.invoke(call, version="v2").value["answer"]["status"] == "goal_achieved"
     assert not validator.is_valid({"inputs": {"parcel": {**parcel, "to": {"city": 1}}}})
+
+
+def test_a_scaffolds_journal_holds_over_runs(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("LANGGOAP_JOURNAL", f"sqlite:///{tmp_path}/journal.db")
+    called, once = [], {"inputs": {"order_id": int}, "once_per": ["order_id"]}
+    refund = ActionSpec("refund", {}, {"done": True}, execute=lambda _: called.append(1), **once)
+    for _ in range(2):
+        answer = run(serve([refund], goal=DONE), {"inputs": {"order_id": 1}})["answer"]
+        assert answer["status"] == "goal_achieved"
+    assert called == [1]

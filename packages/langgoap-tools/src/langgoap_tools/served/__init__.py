@@ -1,10 +1,13 @@
 """A planner for remote callers, as a graph for the LangGraph server."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
 
+from langgoap.journal import Journal
+from langgoap.model import checks
 from langgoap.model.action import ActionSpec
 from langgoap.model.constraints import ConstraintSpec
 from langgoap.model.errors import DefinitionError
@@ -39,12 +42,20 @@ def serve(
         goal: A fixed goal, for which callers give only inputs. By default, the graph's own.
         world_state: The host's facts and data, which callers can neither read nor replace.
         constraints: The host's caps. They bind every run.
-        graph_kwargs: Options of `GoapGraph`.
+        graph_kwargs: Options of `GoapGraph`. If neither they nor the graph have a `journal`, it is
+            the one at the URL in `LANGGOAP_JOURNAL`, which a scaffold sets.
     """
     if isinstance(actions, CompiledGoapGraph):
         if actions.interrupt_before_nodes or actions.interrupt_after_nodes:
             raise DefinitionError("A served graph has no breakpoints; use require_human_approval.")
         actions = cast(GoapGraph, actions.goap_graph)
+    options = dict(checks.mapping("graph_kwargs", graph_kwargs))
+    journal = options.get("journal") or getattr(actions, "journal", None)
+    if journal is None and (url := os.environ.get("LANGGOAP_JOURNAL")):
+        journal = options["journal"] = Journal(url)
+    if not isinstance(actions, GoapGraph):
+        # An action with `once_per` needs the journal from the start.
+        actions = GoapGraph(cast(Any, actions), journal=journal)
     return ServedGraph.build(
         ResumableService(
             actions,
@@ -52,7 +63,7 @@ def serve(
             goal=goal,
             world_state=world_state,
             constraints=constraints,
-            graph_kwargs=graph_kwargs,
+            graph_kwargs=options,
         )
     )
 
