@@ -4,7 +4,17 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("planning", "jobshop", "runtime", "storage", "plugins", "strategies", "cli", "journal")
+NAMES = (
+    "planning",
+    "jobshop",
+    "runtime",
+    "storage",
+    "plugins",
+    "airline",
+    "strategies",
+    "cli",
+    "journal",
+)
 
 
 def main() -> None:

@@ -5,7 +5,6 @@ of the node that wrote it, so that the node can tell a second run from its first
 """
 
 import json
-from itertools import count
 from typing import Any, Self
 from uuid import uuid4
 
@@ -15,12 +14,15 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 
+from langgoap.compat.claims import _read as read_checkpoint
 from langgoap.drive import Call, Logic, Sleep
 from langgoap.model.errors import GoapError
 
 _CHANNEL = "goap_mark"
 _LONGEST_WAIT_SECONDS = 30
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.002, 0.1
+_POLLS_FOR_AN_ANSWER = 10  # none comes if it was given by its question's id
+_LAST_ANSWER = keys.NULL_TASK_ID, keys.RESUME
 
 
 def saver_in(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
@@ -60,27 +62,18 @@ class Marks:
 
     def read(self, checkpoint: str) -> Logic[list[Any]]:
         """The marks at a checkpoint, in any order."""
-        saved = yield Call.method(self._saver, "get_tuple", self._address(checkpoint))
-        writes = (saved and saved.pending_writes) or ()
+        writes = (yield from self._writes(self._address(checkpoint))) or ()
         return [json.loads(value) for _, channel, value in writes if channel == _CHANNEL]
 
     def wait_until_stored(self) -> Logic[None]:
         """Wait for the node's checkpoint and its parents', which are stored in the background."""
         waited, pause = 0.0, _FIRST_POLL_SECONDS
         for namespace, checkpoint in self._running.items():
-            while not (yield from self._is_stored(self._address(checkpoint, namespace))):
+            while (yield from self._writes(self._address(checkpoint, namespace))) is None:
                 if waited > _LONGEST_WAIT_SECONDS:
                     raise GoapError("A call was not made, since the saver has stored nothing.")
                 yield Sleep(pause)
                 waited, pause = waited + pause, min(2 * pause, _LONGEST_POLL_SECONDS)
-
-    def _is_stored(self, address: RunnableConfig) -> Logic[bool]:
-        try:
-            return bool((yield Call.method(self._saver, "get_tuple", address)))
-        except RuntimeError as error:  # InMemorySaver has no lock against the thread that writes
-            if "during iteration" in str(error):
-                return False
-            raise
 
     def pass_over_answers(self, question: object) -> Logic[tuple[int, GraphInterrupt]]:
         """Ask a question that no answer given so far may settle.
@@ -91,12 +84,29 @@ class Marks:
             How many `interrupt` calls the node's next run must pass over to get the new answer,
             and the pause to raise.
         """
-        for namespace, checkpoint in self._running.items():
-            address, blank = self._address(checkpoint, namespace), [(keys.RESUME, None)]
-            yield Call.method(self._saver, "put_writes", address, blank, keys.NULL_TASK_ID)
-        for passed in count():
-            try:
+        passed = 0
+        try:
+            while True:
                 interrupt(question)
-            except GraphInterrupt as pause:
-                return passed, pause
-        raise AssertionError
+                passed += 1
+        except GraphInterrupt as pause:
+            if passed:
+                yield from self._blank_last_answer()
+            return passed, pause
+
+    def _blank_last_answer(self) -> Logic[None]:
+        """The outermost graph keeps it, and stores a new one in the background."""
+        namespace = min(self._running, key=len)
+        root = self._address(self._running[namespace], namespace)
+        for _ in range(_POLLS_FOR_AN_ANSWER):
+            writes = yield from self._writes(root)
+            if any(it[:2] == _LAST_ANSWER and it[2] is not None for it in writes or ()):
+                break
+            yield Sleep(_LONGEST_POLL_SECONDS)
+        task, channel = _LAST_ANSWER
+        yield Call.method(self._saver, "put_writes", root, [(channel, None)], task)
+
+    def _writes(self, address: RunnableConfig) -> Logic[list[Any] | None]:
+        """A checkpoint's pending writes; `None` if it is not stored."""
+        saved = yield from read_checkpoint(self._saver, address)
+        return saved.pending_writes or [] if saved else None

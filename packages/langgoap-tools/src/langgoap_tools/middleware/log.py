@@ -53,6 +53,12 @@ class _Alike:
         self._all: list[Result] = []
         self._by_value: dict[tuple[str, str], list[Result]] = {}
 
+    def copy(self) -> "_Alike":
+        twin = _Alike()
+        twin._all = self._all.copy()
+        twin._by_value = {item: it.copy() for item, it in self._by_value.items()}
+        return twin
+
     def add(self, result: Result) -> None:
         self._all.append(result)
         for item in result.subject.items():
@@ -86,9 +92,25 @@ class Page:
         self.happened: set[str] = set()
         self.spent: dict[str, StepRecord] = {}
         for record in records:
-            self.add(record)
+            self._add(record)
 
-    def add(self, record: StepRecord) -> None:
+    def plus(self, record: StepRecord) -> "Page":
+        """A page with one more record. This one stays as it is, since turns may share it."""
+        page = Page()
+        page.results, page.calls, page.spent = (
+            dict(self.results),
+            dict(self.calls),
+            dict(self.spent),
+        )
+        page.setbacks, page.happened = dict(self.setbacks), set(self.happened)
+        for key in record.origin.results if record.origin else ():
+            page.results[key] = {
+                names: it.copy() for names, it in self.results.get(key, {}).items()
+            }
+        page._add(record)
+        return page
+
+    def _add(self, record: StepRecord) -> None:
         for key in record.origin.results if record.origin else ():
             subject = subject_of(record, key)
             alike = self.results.setdefault(key, {}).setdefault(frozenset(subject), _Alike())

@@ -14,16 +14,16 @@ from langgoap.model.catalog import Catalog
 from langgoap.model.errors import GoapError
 from langgoap.model.values import State
 from langgoap.rules.records import StepRecord
+from langgoap.runtime.storage.migration import guarded_thread
 from langgoap_tools.middleware.definitions import Definitions
 from langgoap_tools.middleware.log import Log, Page, dump, load
-from langgoap_tools.middleware.migration import guarded_thread
 from langgoap_tools.middleware.proposal import Situation
 
 FORMAT = 2
 # The recent records are stored at each turn, and the archive whenever they move to it. At a
 # thousand calls, this many makes the two sums about equal.
 _MOST_RECENT = 32
-_CACHED_PAGES = 256
+_CACHED_PAGES = 256  # two for each thread that is under way
 
 
 def _collect(outcomes: dict[str, Any], more: dict[str, Any] | None) -> dict[str, Any]:
@@ -52,6 +52,7 @@ class Thread:
         key: Sets this thread's idempotency keys apart from any other's.
         archive: Names the present value of `goap_archive`.
         recent: The records that are not yet in it.
+        version: Names the present value of `recent`.
         position: The next call's.
         since: The position at the person's latest message.
         message: That message's id.
@@ -68,6 +69,7 @@ class Thread:
     key: str = field(default_factory=lambda: uuid4().hex)
     archive: str | None = None
     recent: list[Any] = field(default_factory=list)
+    version: str | None = None
     position: int = 1
     since: int = 0
     message: str | None = None
@@ -88,11 +90,14 @@ class Thread:
         return cls(**data)
 
     def situation(self, state: State, rules: Definitions) -> Situation:
-        archive = _archives.get(self.archive, state.get("goap_archive", ()))
-        return Situation(rules, Log(archive, Page(map(load, self.recent))), self.since, self.key)
+        archive = _pages.get(self.archive, state.get("goap_archive", ()))
+        log = Log(archive, _pages.get(self.version, self.recent))
+        return Situation(rules, log, self.since, self.key)
 
     def add(self, record: StepRecord) -> None:
-        self.recent = [*self.recent, dump(record)]
+        page = _pages.get(self.version, self.recent).plus(record)
+        _pages.forget(self.version)
+        self.recent, self.version = [*self.recent, dump(record)], _pages.put(page)
 
     def next_position(self) -> int:
         self.position += 1
@@ -102,34 +107,39 @@ class Thread:
         update: dict[str, Any] = {"goap_outcomes": None, "goap_begun": {}}
         if len(self.recent) >= _MOST_RECENT:
             update["goap_archive"] = [*state.get("goap_archive", ()), *self.recent]
-            _archives.forget(self.archive)
-            self.archive, self.recent = uuid4().hex, []
+            _pages.forget(self.archive, self.version)
+            self.archive, self.recent, self.version = uuid4().hex, [], None
         if state.get("goap_book"):
             update["goap_book"] = None
         return update | {"goap_thread": {it.name: getattr(self, it.name) for it in fields(self)}}
 
 
-class _Archives:
-    """The indexes of the archives that were used last."""
+class _Pages:
+    """The indexes that were used last. A name is never given to other records."""
 
     def __init__(self) -> None:
-        self._pages = OrderedDict[str, Page]()
+        self._pages = OrderedDict[str | None, Page]()
         self._lock = Lock()
 
     def get(self, name: str | None, records: Any) -> Page:
-        if name is None:
-            return Page()
         page = self._pages.get(name) or Page(map(load, records))
+        if name:
+            self.put(page, name)
+        return page
+
+    def put(self, page: Page, name: str | None = None) -> str:
+        name = name or uuid4().hex
         with self._lock:
             self._pages[name] = page
             self._pages.move_to_end(name)
             if len(self._pages) > _CACHED_PAGES:
                 self._pages.popitem(last=False)
-        return page
+        return name
 
-    def forget(self, name: str | None) -> None:
+    def forget(self, *names: str | None) -> None:
         with self._lock:
-            self._pages.pop(name or "", None)
+            for name in names:
+                self._pages.pop(name, None)
 
 
-_archives = _Archives()
+_pages = _Pages()

@@ -79,10 +79,15 @@ class Unknown:
             case {"happened": False}:
                 call.known.move(self.record, Phase.OPEN)
             case {"happened": True, **rest}:
-                outputs, own = rest.get("outputs") or {}, call.known.catalog.outputs_of(call.action)
-                if isinstance(outputs, Mapping) and outputs.keys() <= set(own):
+                outputs = rest.get("outputs") or {}
+                if isinstance(outputs, Mapping) and all(map(self._may_be_given, outputs)):
                     effects = call.action.effects_in(PrivateState(call.state()))
                     self._succeed(Reading(effects, outputs, outputs))
+
+    def _may_be_given(self, key: object) -> bool:
+        catalog = self._call.rules.catalog
+        is_taken = key in catalog.fact_keys or key in catalog.producers
+        return key in catalog.outputs_of(self._call.action) or (type(key) is str and not is_taken)
 
     def _succeed(self, found: Reading) -> None:
         outcome.succeeded(self._call, found, self._serde)
