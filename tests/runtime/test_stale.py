@@ -65,7 +65,9 @@ def by_a_sensor(run, desk, read_only, new):
 
 def by_another_tool(run, desk, read_only, new):
     check, refund = desk.actions(read_only)
-    switch = ActionSpec("switch", {"is_fraud": False}, {"sure": True}, execute=lambda s: {"order_id": new})
+    switch = ActionSpec(
+        "switch", {"is_fraud": False}, {"sure": True}, execute=lambda s: {"order_id": new}
+    )
     refund = refund.but(preconditions={"is_fraud": False, "sure": True})
     return run(GoapGraph([check, switch.but(about=()), refund]), goal(), {"order_id": 1})
 
@@ -132,7 +134,9 @@ def test_f4_a_step_keeps_the_deeds_that_it_depends_on(run, calls):
     order = {"inputs": {"order": dict}}
     actions = [
         calls.step("charge", gives="paid", **order),
-        calls.step("ship", "paid", "sent", does=[{"order": {"sent": 1}}], outputs=["order"], **order),
+        calls.step(
+            "ship", "paid", "sent", does=[{"order": {"sent": 1}}], outputs=["order"], **order
+        ),
     ]
     result = run(GoapGraph(actions), goal("paid sent"), {"order": {}})
     assert (calls, result["status"]) == (["charge", "ship"], "goal_achieved")
@@ -150,7 +154,9 @@ def test_an_id_that_is_handed_back_spoils_nothing(run, calls):
 @pytest.mark.parametrize("max_retries", [0, 3])
 def test_f5_a_report_is_merged_again_from_the_new_section(run, calls, max_retries):
     actions = [
-        calls.step("redo", {"flawed": True}, {"flawed": None}, does=[{"section": "b"}], outputs=["section"]),
+        calls.step(
+            "redo", {"flawed": True}, {"flawed": None}, does=[{"section": "b"}], outputs=["section"]
+        ),
         calls.step(
             "merge",
             gives="",
@@ -247,7 +253,9 @@ def test_f14_a_sensor_does_not_cause_a_second_charge(run, calls, needs_paid):
 @pytest.mark.parametrize(("about", "logins"), [(None, 2), ([], 1), ({"in": ["user"]}, 1)])
 def test_about_narrows_what_makes_a_result_stale(calls, about, logins):
     actions = [
-        calls.step("login", gives="in", inputs={"user": str, "page": int}, about=about, read_only=True),
+        calls.step(
+            "login", gives="in", inputs={"user": str, "page": int}, about=about, read_only=True
+        ),
         calls.step("read", "in"),
     ]
     graph = GoapGraph(actions, sensors=[lambda state: {"page": min(len(calls), 1)}])
@@ -295,7 +303,9 @@ def test_no_step_starts_on_a_result_about_other_values(seed):
 
     actions = [make(i) for i in range(6)]
     actions += [it.but(name=f"{it.name} too", cost=2.0) for it in actions]
-    thread = Thread(lambda graph, *args: graph.invoke(*args), actions, sensors=[sensor], parallel=False)
+    thread = Thread(
+        lambda graph, *args: graph.invoke(*args), actions, sensors=[sensor], parallel=False
+    )
     result = thread.start(goal("f4 f5", policy=GoalPolicy(30)), order_id=1, user_id=1)
     while "__interrupt__" in result:
         shown = [key for key in question(result)["arguments"] if key in keys]

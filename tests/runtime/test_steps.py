@@ -76,7 +76,9 @@ def test_the_key_lasts_through_a_crash_but_not_through_other_arguments(calls):
         if len(keys) < 3:
             raise KeyboardInterrupt
 
-    thread = Thread(lambda it, *args: it.invoke(*args), [calls.step("pay", does=pay, inputs={"n": int})])
+    thread = Thread(
+        lambda it, *args: it.invoke(*args), [calls.step("pay", does=pay, inputs={"n": int})]
+    )
     for go in (lambda: thread.start(n=1), lambda: thread.send(None)):
         with pytest.raises(KeyboardInterrupt):
             go()
@@ -86,7 +88,9 @@ def test_the_key_lasts_through_a_crash_but_not_through_other_arguments(calls):
 
 
 @pytest.mark.parametrize(("declared", "charged"), [(0.1, 0.37), (0.5, 0.5)])
-def test_an_attempt_costs_what_it_declared_or_reported_whichever_is_more(run, calls, declared, charged):
+def test_an_attempt_costs_what_it_declared_or_reported_whichever_is_more(
+    run, calls, declared, charged
+):
     action = calls.step("a", usd=declared, does=lambda state: current_call().charge(cost_usd=0.37))
     result = run(GoapGraph([action]), goal())
     assert result["spent"] == result["execution_history"][0].spent == {"cost_usd": charged}
@@ -182,8 +186,12 @@ def test_g26_the_next_stuck_handler_is_asked_and_sees_the_run(run, calls, caplog
 
 
 def test_g27_the_answer_says_that_the_goal_was_changed(run, calls):
-    less = FunctionalStuckHandler("less", lambda *_: StuckHandlerResult.replan(new_goal=goal("half")))
-    tool = create_goap_tool(GoapGraph([calls.step("a", gives="half")], goal=goal(), stuck_handlers=[less]))
+    less = FunctionalStuckHandler(
+        "less", lambda *_: StuckHandlerResult.replan(new_goal=goal("half"))
+    )
+    tool = create_goap_tool(
+        GoapGraph([calls.step("a", gives="half")], goal=goal(), stuck_handlers=[less])
+    )
     assert '"changed_goal": [{"conditions": {"half": true}}]' in run(tool, {"request": "Go"})
 
 
@@ -198,7 +206,9 @@ def test_g28_a_failure_is_logged_traced_and_named(run, calls, caplog):
     last = run(GoapGraph([action], tracer=Tracer()), goal())["execution_history"][-1]
     assert (last.error, last.error_type) == ("KeyError: 'choices'", "KeyError")
     assert retries == [(1, KeyError), (2, KeyError)]
-    assert [(it.levelno, it.exc_info[0]) for it in caplog.records] == [(logging.WARNING, KeyError)] * 3
+    assert [(it.levelno, it.exc_info[0]) for it in caplog.records] == [
+        (logging.WARNING, KeyError)
+    ] * 3
 
 
 def test_g30_a_result_is_returned_from_a_checkpointed_task(calls):
@@ -222,9 +232,14 @@ def nested(depth):
     return value
 
 
-@pytest.mark.parametrize(("value", "limit"), [(nested(10_000), "200 levels"), (10**5000, "4,300")], ids=["deep", "huge"])
+@pytest.mark.parametrize(
+    ("value", "limit"), [(nested(10_000), "200 levels"), (10**5000, "4,300")], ids=["deep", "huge"]
+)
 def test_g31_a_value_past_a_limit_is_refused_at_every_entry(calls, value, limit):
-    thread = Thread(lambda it, *args: it.invoke(*args), [calls.step("a", inputs={"x": object}, require_human_approval=True)])
+    thread = Thread(
+        lambda it, *args: it.invoke(*args),
+        [calls.step("a", inputs={"x": object}, require_human_approval=True)],
+    )
     for start in (
         lambda: thread.start(x=value),
         lambda: thread.start(GoalSpec({"done": True}, inputs={"x": value})),

@@ -80,7 +80,9 @@ def leaky_actions(rng, key, value, reveal, source):
         )
 
     fetch = ActionSpec("fetch", outputs=[key], execute=lambda state: {key: value})
-    return [make(stage, spare) for stage in range(3) for spare in (0, 1)] + [fetch] * (source == "step")
+    return [make(stage, spare) for stage in range(3) for spare in (0, 1)] + [fetch] * (
+        source == "step"
+    )
 
 
 @pytest.mark.parametrize("seed", range(90))
@@ -117,7 +119,9 @@ def test_a_credentials_name_hides_neither_what_was_asked_for_nor_what_the_reques
         return f"pw-for-{token}"
 
     wanted = GoalSpec(outputs=["password"], inputs={"token": "ETH-USD"})
-    tool = create_goap_tool([goapify_tool(quote, result_key="password")], llm=ScriptedGoalModel(wanted))
+    tool = create_goap_tool(
+        [goapify_tool(quote, result_key="password")], llm=ScriptedGoalModel(wanted)
+    )
     answer = json.loads(tool.invoke({"request": "A password for the token ETH-USD"}))
     assert answer["results"] == {"password": "pw-for-ETH-USD"}
 
@@ -125,7 +129,9 @@ def test_a_credentials_name_hides_neither_what_was_asked_for_nor_what_the_reques
 def test_an_edit_that_hands_back_the_mask_changes_nothing(run, calls):
     got = []
     inputs = {"api_key": str, "url": str, "n": int}
-    action = calls.step("a", does=lambda it: got.append(dict(it)), inputs=inputs, require_human_approval=True)
+    action = calls.step(
+        "a", does=lambda it: got.append(dict(it)), inputs=inputs, require_human_approval=True
+    )
     thread, world = Thread(run, [action]), {"api_key": "sk-12345", "url": "/?k=sk-12345", "n": 1}
     shown = question(thread.start(**world))["arguments"]
     assert shown == {"api_key": MASK, "url": f"/?k={MASK}", "n": 1}

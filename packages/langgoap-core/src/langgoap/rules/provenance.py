@@ -52,7 +52,11 @@ class Origin:
     @property
     def outdated(self) -> bool:
         """Whether the step would now get other arguments."""
-        return any(key in self.about or key in self.sources for key in self.changed)
+        return any(map(self.takes, self.changed))
+
+    def takes(self, key: str) -> bool:
+        """Whether a key that the step used was an argument, and not a precondition."""
+        return key in self.about or key in self.sources
 
     def results_about(self, key: str) -> list[str]:
         """The results that are about a key which the step used."""
@@ -132,23 +136,29 @@ class Provenance:
         if key in self.stale:  # what was about it has been dealt with
             return []
         queue = [(origin, key) for origin in self.users(key) if key in origin.about]
-        is_kept, spoilt = self._keeping(by, key), []
+        is_kept, spoilt, seen = self._keeping(by, key), [], set()
         for origin, used in queue:
             origin.changed = {**origin.changed, used: key}
             self.touched.add(origin.step)
             for result in origin.results_about(used):
-                if result in origin.stale or is_kept(origin, result):
+                if (origin.step, result) in seen:
                     continue
-                origin.stale = {**origin.stale, result: key}
-                if sensed and origin.deed:
-                    origin.excused = [*origin.excused, result]
-                if self.holders.get(result) is origin:
-                    self.stale[result] = key
-                    spoilt.append(result)
-                readers = map(
-                    self.origins.__getitem__, self._readers.get((origin.step, result), ())
-                )
-                queue += [(it, result) for it in readers if it.relied.get(result) == origin.step]
+                seen.add((origin.step, result))
+                kept = is_kept(origin, result)
+                if not (kept or result in origin.stale):
+                    origin.stale = {**origin.stale, result: key}
+                    if sensed and origin.deed:
+                        origin.excused = [*origin.excused, result]
+                    if self.holders.get(result) is origin:
+                        self.stale[result] = key
+                        spoilt.append(result)
+                for step in self._readers.get((origin.step, result), ()):
+                    # A kept value is still a good argument. A kept fact is still about `key`.
+                    reader = self.origins[step]
+                    if reader.relied.get(result) == origin.step and not (
+                        kept and reader.takes(result)
+                    ):
+                        queue.append((reader, result))
         return spoilt
 
     def _keeping(self, by: Origin | None, key: str) -> Callable[[Origin, str], bool]:
@@ -186,5 +196,5 @@ class Provenance:
                 queue += [
                     (self.origins[giver], key)
                     for key, giver in origin.relied.items()
-                    if giver in self.origins and key not in (*origin.about, *origin.sources)
+                    if giver in self.origins and not origin.takes(key)
                 ]
