@@ -44,6 +44,7 @@ nav:
   - Connect:
       - requests.md
       - agents.md
+      - middleware.md
       - cli.md
       - deployment.md
   - Benchmarks:
@@ -53,6 +54,7 @@ nav:
       - benchmarks/storage.md
       - benchmarks/strategies.md
       - benchmarks/plugins.md
+      - benchmarks/airline.md
       - benchmarks/cli.md
       - benchmarks/journal.md
   - reference.md

@@ -4,8 +4,8 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from multiprocessing import get_context
 from threading import Barrier, Event
+from uuid import uuid4
 
 import pytest
 from langchain.agents import create_agent
@@ -23,6 +23,7 @@ from langgoap import (
     goapify_tool,
 )
 from tests.plugins.shop import APPROVE, REJECT, Parent, replies, say, strict_saver, thread
+from tests.safety.savers import CLASSES, address, connect, processes
 
 YES, PAY = Command(resume=APPROVE), ("pay", {"order_id": 1})
 
@@ -72,10 +73,8 @@ class Bank:
         self.invoke(given, during=lambda: os.kill(os.getpid(), signal.SIGKILL))
 
     def crash(self, given):
-        context = get_context("forkserver")
-        context.set_forkserver_preload([__name__])
         self.guard = None  # it does not pickle
-        process = context.Process(target=self._die, args=(given,))
+        process = processes.Process(target=self._die, args=(given,))
         process.start()
         process.join()
         assert process.exitcode == -signal.SIGKILL
@@ -182,4 +181,27 @@ def test_j7_an_answer_given_twice_at_once_makes_one_call(tmp_path, trial):
 
     with ThreadPoolExecutor() as pool:
         assert sorted(pool.map(answer, range(2))) == ["busy", "paid"]
+    assert len(bank.payments) == 1
+
+
+class PowerCut(BaseException):
+    """Passes through every handler, as the end of the process would."""
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("kind", CLASSES)
+def test_a_lost_call_is_known_on_every_saver(tmp_path, request, kind, is_async):
+    def fail():
+        raise PowerCut
+
+    bank, config = Bank(tmp_path, qos=FIRE_ONCE, require_human_approval=True), thread(uuid4().hex)
+    with connect(kind, address(kind, request), is_async) as (saver, call):
+        call(bank.build(saver), "invoke", say(), config)
+        with pytest.raises(PowerCut):
+            call(bank.build(saver, during=fail), "invoke", YES, config)
+        agent = bank.build(saver, turns=[[PAY], [PAY]])
+        assert question(call(agent, "invoke", None, config))["type"] == "goap_outcome_unknown"
+        result = call(agent, "invoke", Command(resume={"happened": True}), config)
+        assert [it.status for it in replies(result)] == ["success", "success"]
+        assert bank.guard.spent(call(agent, "get_state", config).values) == {"usd": 100}
     assert len(bank.payments) == 1

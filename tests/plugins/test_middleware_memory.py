@@ -4,15 +4,18 @@ import random
 from datetime import timedelta
 
 import pytest
-from langchain.agents import create_agent
+from langchain.agents import AgentState, create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
+from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, HttpUrl
 
 from langgoap import (
     FIRE_ONCE,
     ActionSpec,
+    ConstraintSpec,
     DefinitionError,
     GoapError,
     GoapMiddleware,
@@ -353,3 +356,40 @@ def test_but_no_check_can_rest_on_a_subgoal():
     pay = ActionSpec("pay", {"all_clean": True})
     with pytest.raises(DefinitionError, match="'pay' is checked against the subgoal 'checks'"):
         GoapMiddleware([*Shop().actions, checks, all_clean, pay])
+
+
+def test_an_argument_of_any_type_is_known_again(desk):
+    def post(url: HttpUrl):
+        return "ok"
+
+    desk.add("post", post, qos=FIRE_ONCE)
+    desk.run({}, {}, [("post", {"url": f"https://{it}.example/"}) for it in "abab"])
+    assert [it[1].host for it in desk.calls] == ["a.example", "b.example"]
+
+
+def test_an_argument_that_an_action_does_not_declare_makes_no_new_call():
+    shop = Shop()
+    shop.actions = [ActionSpec("refund", inputs={"order_id": int}, qos=FIRE_ONCE)]
+    agent_for(shop, [refund(1)], [("refund", {"order_id": 1, "why": "again"})]).invoke(
+        say(), thread()
+    )
+    assert refunds(shop) == [1]
+
+
+def test_g19_what_a_tool_adds_to_the_total_counts_as_reported():
+    @tool
+    def search(runtime: ToolRuntime) -> Command:
+        """Search."""
+        found = ToolMessage("found", tool_call_id=runtime.tool_call_id)
+        return Command(
+            update={"messages": [found], "total_cost_usd": runtime.state["total_cost_usd"] + 1}
+        )
+
+    class Counting(AgentState):
+        total_cost_usd: float
+
+    action = goapify_tool(search, resources={"cost_usd": 0.1})
+    guard = GoapMiddleware([action], constraints=[ConstraintSpec("cost_usd", max=1.5)])
+    model = Parent(turns=[[("search", {})]] * 5)
+    agent = create_agent(model, [search], middleware=[guard], state_schema=Counting)
+    assert agent.invoke(say() | {"total_cost_usd": 5})["total_cost_usd"] == 7

@@ -285,10 +285,12 @@ def test_a_guarded_call_that_was_cut_off_stays_charged(stored):
     assert desk.guard.world_state(values) == {"is_fraud": False, "gifted": True}
 
 
-def test_a_guarded_call_that_was_cut_off_is_resumed(stored):
+def test_a_guarded_call_that_was_cut_off_is_made_again_on_a_charge_of_its_own(stored):
     desk = stored("middleware_killed")
-    assert replies(desk.guarded().invoke(None, CONFIG))[-1] == "r-1"
+    agent = desk.guarded()
+    assert replies(agent.invoke(None, CONFIG))[-1] == "r-1"
     assert desk.calls == [("refund", 1)]
+    assert desk.guard.spent(agent.get_state(CONFIG).values) == {"cost_usd": 0.7}
 
 
 def test_a_history_is_read_and_added_to(stored):

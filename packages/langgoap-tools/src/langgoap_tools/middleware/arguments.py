@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from pydantic import AliasChoices, PydanticUserError, TypeAdapter, ValidationError
+from pydantic import AliasChoices, PydanticUserError, TypeAdapter
 from pydantic.fields import FieldInfo
 
 from langgoap.compat.tools import Body, Callee
@@ -14,7 +14,7 @@ from langgoap.model.catalog import Catalog
 from langgoap.model.expression import Expression
 from langgoap.model.ground import is_id
 from langgoap.model.values import State
-from langgoap.rules.subjects import digest
+from langgoap.rules.subjects import Subject, digest
 from langgoap.tools import adapter_of
 
 
@@ -31,13 +31,19 @@ class Signature:
             alias: name for name, it in self._fields.items() for alias in _aliases_of(it)
         }
 
-    def read(self, written: State) -> dict[str, Any]:
-        """An argument that is not valid stays as it is, for the tool to refuse."""
-        given = {self._names.get(name, name): value for name, value in written.items()}
-        for name in given.keys() & self._validators.keys():
-            with suppress(ValidationError):
-                given[name] = self._validators[name].validate_python(given[name])
-        return self._defaults | {name: it for name, it in given.items() if self._reaches(name)}
+    def read(self, written: State) -> tuple[dict[str, Any], dict[str, str]]:
+        """The arguments, and their digests. An invalid one is left for the tool to refuse."""
+        named = {self._names.get(name, name): value for name, value in written.items()}
+        arguments = self._defaults | {name: it for name, it in named.items() if self._reaches(name)}
+        digests = {name: digest(value) for name, value in arguments.items()}
+        for name in named.keys() & self._validators.keys():
+            validate = self._validators[name].validate_python
+            with suppress(Exception):  # the edge of user code, on a model's arguments
+                value = arguments[name] = validate(named[name])
+                # An object that is equal only to itself, such as a URL, is known by its text.
+                if value is not named[name] and digest(value) == digest(validate(named[name])):
+                    digests[name] = digest(value)
+        return arguments, digests
 
     def _reaches(self, name: str) -> bool:
         """An argument that the tool would drop must not pass for what the thread knows."""
@@ -47,12 +53,12 @@ class Signature:
         is_taken = name in catalog.producers or name in catalog.fact_keys or name in self._host_keys
         return not is_taken and self._takes_any
 
-    def subject(self, arguments: State) -> dict[str, str]:
+    def subject(self, arguments: State, digests: Subject) -> dict[str, str]:
         """The digest of each argument that has a value. One bound to a key takes its name."""
         found: dict[str, str] = {}
         for name, value in arguments.items():
             if value is not None and name not in self._catalog.fact_keys:
-                found |= dict.fromkeys(self.names_of(name), digest(value))
+                found |= dict.fromkeys(self.names_of(name), digests[name])
         return found
 
     def names_of(self, argument: str) -> list[str]:

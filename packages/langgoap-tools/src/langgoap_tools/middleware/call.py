@@ -11,6 +11,7 @@ from uuid import uuid4
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
+from langgraph.types import Command
 
 from langgoap.compat.marks import Marks, saver_in
 from langgoap.compat.tools import intercepted
@@ -33,9 +34,9 @@ from langgoap_tools.middleware.definitions import Definitions
 from langgoap_tools.middleware.fence import Trespass, fenced
 from langgoap_tools.middleware.log import REPLY, dump, load
 from langgoap_tools.middleware.proposal import Proposal
+from langgoap_tools.middleware.recovery import HasHappened, Recovery
 from langgoap_tools.middleware.replies import Reply
 from langgoap_tools.middleware.thread import Thread
-from langgoap_tools.middleware.unknown import Unknown
 
 Through = Callable[[ToolCallRequest], Call]
 """Hands a request on, to the middleware beneath and then to the tool."""
@@ -140,9 +141,11 @@ class AdmittedCall:
         call = self._propose(self._final)
         try:
             price = self._checked(call)
-            attempts = yield from self._resume(call, price)
+            attempts = yield from self._attempts(call, price)
         except Refusal as refusal:
             raise self._stop(str(refusal)) from None
+        except HasHappened as reply:
+            raise self._stop(str(reply), "reused") from None
         call.record.attempts += sum(it.get("calls", 0) for it in self._records)
         record = outcome.begin(call, price)
         if attempts:
@@ -159,10 +162,12 @@ class AdmittedCall:
         return self._stopped
 
     def _attempt(self, call: Proposal, body: Logic[Any], attempts: Attempts | None) -> Logic[Any]:
-        report, meter = Report(), CostAccumulator()
+        report, meter, added = Report(), CostAccumulator(), {}
         try:
             with calling(call.current(report)), metering(meter):
                 result = yield from body
+            if isinstance(result, Command) and isinstance(result.update, dict):
+                added = result.update
         except GraphInterrupt:
             if attempts:
                 yield from attempts.pause()
@@ -173,7 +178,7 @@ class AdmittedCall:
                 outcome.failed(call, error)
             raise
         finally:
-            outcome.charge(call, report, meter)
+            outcome.charge(call, report, meter, self._request.state, added)
         tool = self._request.tool
         if not (tool and tool.response_format == "content_and_artifact"):
             self._note = outcome.returned(call, result, None, self._serde)
@@ -189,7 +194,7 @@ class AdmittedCall:
     def _checked(self, call: Proposal) -> Amounts:
         """The price of the call as it will run. Other middleware may have changed its arguments."""
         admitted = self._admitted
-        if call.record.call == admitted.call:
+        if call.digests == self._entry.get("digests"):
             return admitted.charges
         try:
             if "approved" in self._entry:
@@ -212,63 +217,18 @@ class AdmittedCall:
             raise Refusal(f"Its arguments were changed. {refusal}") from None
         return price
 
-    # After a crash.
-
-    def _resume(self, call: Proposal, price: Amounts) -> Logic[Attempts | None]:
-        """Account for the attempts that a crash cut off. Returns where to mark the next one."""
+    def _attempts(self, call: Proposal, price: Amounts) -> Logic[Attempts | None]:
+        """Where to mark this attempt, once any that a crash cut off have been accounted for."""
         marks = self._marks
         if not marks or not (self._is_strict or call.action.resources):
             return None
-        checkpoint, found = self._thread.checkpoint or marks.checkpoint, []
-        if self._is_resumed and not self._records:
-            found = yield from marks.read(checkpoint)
+        checkpoint = self._thread.checkpoint or marks.checkpoint
         if self._is_strict:
             yield from marks.wait_until_stored()
-        attempts = Attempts(marks, checkpoint, self._id, found)
-        lost = [load(self._entry["record"])] * self._entry.get("lost", 0) + attempts.begun()
-        if attempts.is_paused:
-            lost.pop()
-        if lost and not self._records:
-            self._records += [dump(outcome.cut_off(it, call.action)) for it in lost]
-            yield from self._may_go_again(call, lost, attempts)
-            beside = [*lost]
-            for key, entry in self._thread.admitted.items():
-                if key != self._id:  # the calls before this one have first claim on what is left
-                    record, begun = load(entry["record"]), Attempts(marks, "", key, found).begun()
-                    goes_again = record.position < self._admitted.position or not begun
-                    beside += [*begun, *[record] * goes_again]
-            try:
-                admission.check_caps(call, price, beside)
-            except Refusal as refusal:
-                raise Refusal(f"An attempt was cut off, and stays charged. {refusal}") from None
-        return attempts
-
-    def _may_go_again(
-        self, call: Proposal, lost: list[StepRecord], attempts: Attempts
-    ) -> Logic[None]:
-        was_approved = "approved" in self._entry
-        if lost[-1].once:
-            unknown = Unknown(self._now, lost[-1], self._admitted.position, self._serde)
-            yield from unknown.reconcile()
-            if not unknown.is_settled:
-                unknown.hear((yield from attempts.answer(unknown.question())))
-            if not unknown.is_settled:
-                yield from attempts.ask(unknown.question())
-            self._records.append(dump(unknown.record))
-            if unknown.has_happened:
-                raise self._stop((unknown.record.outputs or {})[REPLY], "reused")
-            if was_approved:
-                raise Refusal("An attempt was cut off, and did not happen. Make the call again.")
-        elif was_approved:
-            question = approval.request(call.action, call.written, call.known)
-            [request] = question["action_requests"]
-            request["description"] = f"An attempt at this was cut off. {request['description']}"
-            question["review_configs"][0]["allowed_decisions"] = ["approve", "reject"]
-            answer = yield from attempts.answer(question)
-            verdict = approval.read_answer(call.action, call.written, answer, call.known)
-            if verdict.updates:
-                edits = as_json(approval.shown(verdict.updates, call.known.secrets))
-                raise Refusal(f"An attempt was cut off. A person wants it made with {edits}.")
-            if verdict.error:
-                self._records.append(dump(outcome.denied(call, verdict.error)))
-                raise Refusal("An attempt was cut off, and a person denied another.")
+        if self._records or not self._is_resumed:
+            return Attempts(marks, checkpoint, self._id, [])
+        found = yield from marks.read(checkpoint)
+        turn = {it: Attempts(marks, checkpoint, it, found) for it in self._thread.admitted}
+        recovery = Recovery(self._now, self._thread, turn, self._id, self._records)
+        yield from recovery.run(call, price, self._serde)
+        return turn[self._id]

@@ -192,4 +192,5 @@ def _slot(record: StepRecord) -> str:
 def _is_second_opinion(later: Result, warning: Result) -> bool:
     origin = later.record.origin
     is_check = bool(origin and later.key in origin.cautious and later.key not in origin.relied)
-    return is_check and not disagreement(later.subject, warning.subject)
+    is_unknown = later.key not in (later.record.outputs or ())
+    return (is_check or is_unknown) and not disagreement(later.subject, warning.subject)

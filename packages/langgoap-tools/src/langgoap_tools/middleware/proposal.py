@@ -45,7 +45,8 @@ class Proposal:
 
     Attributes:
         arguments: As the tool's body will get them.
-        subject: Their digests.
+        digests: Of each of them.
+        subject: Those by which results are compared with it.
         results: The latest result for each key that agrees with those.
         record: The call's own, not yet stored. Its `arguments` are all that it is about.
         earlier: The latest record of the same action with equal arguments, about the same things.
@@ -57,8 +58,8 @@ class Proposal:
         self.rules, self.log = rules, log
         self.guarded = guarded = rules[name]
         self.action, self.written = guarded.action, written
-        self.arguments = guarded.signature.read(written)
-        self.subject = guarded.signature.subject(self.arguments)
+        self.arguments, self.digests = guarded.signature.read(written)
+        self.subject = guarded.signature.subject(self.arguments, self.digests)
         keys = log.keys() if guarded.sees_all else (*guarded.reads, *guarded.writes)
         self.results = self._agreeing(keys)
         self.known = known = self._knowledge(self.results)
@@ -86,7 +87,10 @@ class Proposal:
         A second login, with another code, does not make a payment after it another payment.
         """
         things = {name: it for name, it in about.items() if is_id(name) or not self.arguments}
-        arguments = {name: digest(value) for name, value in self.arguments.items()}
+        declared = self.action.argument_types
+        arguments = {
+            name: it for name, it in self.digests.items() if name in declared or not declared
+        }
         return fingerprint([self.action.name, things, arguments])
 
     def _agreeing(self, keys: Iterable[str]) -> dict[str, Result]:

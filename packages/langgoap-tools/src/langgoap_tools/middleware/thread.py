@@ -57,9 +57,9 @@ class Thread:
         since: The position at the person's latest message.
         message: That message's id.
         seen: The id of the model's latest turn.
-        admitted: That turn's calls that may be made, by id. Each has its `record`, charged;
-            `strict`, if a promise rests on its not being repeated; and after a person's yes,
-            the digests of the arguments that were `shown`, and the `approved` arguments.
+        admitted: That turn's calls that may be made, by id. Each has its `record`, charged; the
+            `digests` of its arguments; `strict`, if a promise rests on its not being repeated;
+            and after a person's yes, the digests of what was `shown`, and what was `approved`.
         answered: The text and the status for each of its other calls.
         checkpoint: Where its calls leave their marks.
         has_asked: Whether it has put a question to a person.

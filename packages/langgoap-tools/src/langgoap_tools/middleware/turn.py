@@ -136,7 +136,11 @@ class Turn:
                 price = yield from self._checked(call)
         is_strict = bool(entry) or call.action.single_use or admission.is_capped(call, price)
         self._beside.append(record := outcome.begin(call, price))
-        thread.admitted[call_id] = entry | {"record": dump(record), "strict": is_strict}
+        thread.admitted[call_id] = entry | {
+            "record": dump(record),
+            "digests": call.digests,
+            "strict": is_strict,
+        }
 
     def _may_reuse(self, call: Proposal, earlier: StepRecord) -> bool:
         if earlier.position < self._thread.since or earlier.phase is not Phase.DONE:
