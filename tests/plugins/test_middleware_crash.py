@@ -9,6 +9,8 @@ from uuid import uuid4
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_tool_call
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -36,7 +38,7 @@ class Bank:
         self.books = folder / "books"
         self.books.touch()
 
-    def build(self, saver, during=lambda: None, turns=([PAY],)):
+    def build(self, saver, during=lambda: None, turns=([PAY],), inside=()):
         @tool
         def pay(order_id: int) -> str:
             """Pay for an order."""
@@ -48,7 +50,7 @@ class Bank:
         action = goapify_tool(pay, effects={"paid": True}, resources={"usd": 100}, **self.options)
         self.guard = GoapMiddleware([action], constraints=[ConstraintSpec("usd", max=self.cap)])
         model, own = Parent(turns=list(turns)), None if self.nested else saver
-        agent = create_agent(model, [pay], middleware=[self.guard], checkpointer=own)
+        agent = create_agent(model, [pay], middleware=[self.guard, *inside], checkpointer=own)
         if not self.nested:
             return agent
         return (
@@ -139,6 +141,18 @@ def test_a_fire_once_call_that_was_cut_off_is_asked_about(tmp_path, happened, th
     assert replies(result)[-1].status == "success"
     assert (len(bank.payments), bank.spent) == ((1, 100) if happened else (2, 200))
     assert len(set(bank.payments)) == 1
+
+
+def test_a_lost_call_is_not_forgotten_when_other_middleware_answers_for_it(tmp_path):
+    @wrap_tool_call
+    def closed(request, handler):
+        return ToolMessage("closed", tool_call_id=request.tool_call["id"])
+
+    bank = Bank(tmp_path, qos=FIRE_ONCE)
+    bank.crash(say())
+    bank.invoke(None, inside=[closed])
+    assert question(bank.invoke(say("again")))["type"] == "goap_outcome_unknown"
+    assert (len(bank.payments), bank.spent) == (1, 100)
 
 
 def test_an_unclear_answer_leaves_it_unknown(tmp_path):

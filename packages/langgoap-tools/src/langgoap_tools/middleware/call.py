@@ -98,6 +98,8 @@ class AdmittedCall:
             known = self._propose(arguments).known
             shown = as_json(approval.shown(arguments, known.secrets))
             reply = replies.with_note(reply, f"A person changed the arguments to {shown}.")
+        if self._is_resumed and self._is_strict and self._marks and not self._records:
+            return reply  # with no outcome, the next turn asks the marks what came before a crash
         return replies.with_update(reply, {"goap_outcomes": {self._id: list(self._records)}})
 
     def _is_as_shown(self, arguments: State) -> bool:
