@@ -55,6 +55,7 @@ nav:
       - benchmarks/strategies.md
       - benchmarks/plugins.md
       - benchmarks/airline.md
+      - benchmarks/requests.md
       - benchmarks/cli.md
       - benchmarks/journal.md
   - reference.md

@@ -10,6 +10,7 @@ NAMES = (
     "runtime",
     "storage",
     "plugins",
+    "requests",
     "airline",
     "strategies",
     "cli",

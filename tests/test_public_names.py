@@ -25,7 +25,13 @@ CORE = """
     Budget Journal
 """
 PLUGINS = {
-    "langgoap_tools": ["GoalInterpreter", "GoapMiddleware", "LangSmithTracer", "create_goap_tool"],
+    "langgoap_tools": [
+        "GoalInterpreter",
+        "GoapMiddleware",
+        "LangSmithTracer",
+        "choose",
+        "create_goap_tool",
+    ],
     "langgoap_deepagents": ["create_goap_subagent"],
 }
 

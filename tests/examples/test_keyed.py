@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.examples.kit import steps, table
-from tests.plugins.mocks import OpenAI, serving
+from tests.plugins.mocks import OpenAI, call, serving
 
 USAGE = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
 QUERIES = "first\n\nsecond\nthird\none too many"
@@ -18,10 +18,7 @@ def calls(name, **arguments):
 
 
 def refund(order_id):
-    return {
-        "conditions": [{"key": "refunded", "value": True}],
-        "inputs": [{"key": "order_id", "value": order_id}],
-    }
+    return {"calls": [call("refund", order_id=order_id, amount=None)]}
 
 
 @pytest.fixture
@@ -82,7 +79,8 @@ def test_screencast_shows_a_way_that_failed_and_goes_on(services, script, capsys
 
 
 def test_natural_language_goals(services, notebook):
-    services.goals += [refund(1042), refund(1313), {"refusal": "No flights here."}]
+    no_match = {"intent": "No flights here.", "name": "unavailable"}
+    services.goals += [refund(1042), refund(1313), {"calls": [no_match]}]
     nb = notebook("natural_language_goals")
     assert nb.goal.inputs == {"order_id": 1042}
     assert nb.result["status"] == "no_plan" and "No flights here." in nb.printed
@@ -110,7 +108,7 @@ def test_cost_bounded_research_agent(services, notebook):
 
 def test_deep_research_agent(services, notebook):
     report = "[1] [2] [3] [4] [5]"
-    services.goals += [{"inputs": [{"key": "question", "value": "Which database?"}]}]
+    services.goals += [{"calls": [call("run", question="Which database?")]}]
     services.replies += [calls("task", subagent_type="researcher", description="Which database?")]
     services.replies += [QUERIES, "No citations", report, "Done"]
     assert notebook("deep_research_agent").wiki == [report]

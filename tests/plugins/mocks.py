@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 from jsonschema import Draft202012Validator
+from langchain_openai import ChatOpenAI
 
 
 @contextmanager
@@ -71,6 +72,11 @@ def strict_mode_problems(schema):
     return [rule for rule, holds in rules.items() if not holds]
 
 
+def call(name, **arguments):
+    """One entry of an answer's `calls`."""
+    return {"intent": name, "name": name} | ({"arguments": arguments} if arguments else {})
+
+
 class OpenAI:
     """Answers with the scripted forms, which must fit the schema, or with a raw message."""
 
@@ -84,7 +90,7 @@ class OpenAI:
         problems = strict_mode_problems(wanted["schema"]) if wanted["strict"] else ["not strict"]
         message = self.script.pop(0)
         if "role" not in message:
-            blank = {name: [] for name in wanted["schema"]["properties"]} | {"refusal": None}
+            blank = {name: [] for name in wanted["schema"]["properties"]}
             errors = Draft202012Validator(wanted["schema"]).iter_errors(blank | message)
             problems += [error.message for error in errors]
             message = {"role": "assistant", "content": json.dumps(blank | message)}
@@ -92,6 +98,15 @@ class OpenAI:
             return 400, {"error": {"message": f"Invalid schema: {problems}"}}
         choice = {"index": 0, "finish_reason": "stop", "message": message}
         return 200, {"id": "1", "object": "chat.completion", "model": "m", "choices": [choice]}
+
+
+@contextmanager
+def scripted_openai():
+    """An `OpenAI` mock, whose `llm` is the real client."""
+    mock = OpenAI()
+    with serving(mock) as mock.url:
+        mock.llm = ChatOpenAI(model="gpt-4o-mini", base_url=mock.url, api_key="-", max_retries=0)
+        yield mock
 
 
 class LangSmith:

@@ -179,7 +179,7 @@ class ByRequest(ScriptedGoalModel):
 
     def _generate(self, messages, *args, **kwargs):
         self.prompts.append(messages)
-        goal = {"check": GoalSpec({"is_fraud": False}, inputs={"order_id": 1})}.get(
+        goal = {"check 1": GoalSpec({"is_fraud": False}, inputs={"order_id": 1})}.get(
             messages[1].text
         ) or refund_goal(messages[1].text)
         return ScriptedGoalModel(goal)._generate(messages)
@@ -187,7 +187,7 @@ class ByRequest(ScriptedGoalModel):
 
 def test_d2_a_call_that_pauses_does_not_repeat_the_one_beside_it(agent_host, run):
     shop, llm = Shop(require_human_approval=True), ByRequest()
-    agent = agent_host(shop.actions, ["check", "2"], strict_saver(), llm=llm)
+    agent = agent_host(shop.actions, ["check 1", "2"], strict_saver(), llm=llm)
     assert len(run(agent, say(), thread())["__interrupt__"]) == 1
     result = run(agent, Command(resume=APPROVE), thread())
     assert [it["status"] for it in answers(result)] == ["goal_achieved"] * 2
@@ -255,7 +255,7 @@ def test_d2_a_call_that_fails_leaves_the_one_beside_it_alone(host, run):
 
 def test_a_second_request_on_a_thread_starts_from_the_hosts_state(host, run):
     shop, llm = Shop(), ScriptedGoalModel(refund_goal(1), refund_goal(2))
-    agent = host(shop.actions, saver=strict_saver(), llm=llm)
+    agent = host(shop.actions, ["Order 1, or 2"], saver=strict_saver(), llm=llm)
     run(agent, say(), thread())
     run(agent, say(), thread())
     assert shop.calls == [*refunded(1), *refunded(2)]
@@ -307,7 +307,7 @@ def test_c3_the_hosts_secrets_are_in_no_prompt_pause_or_answer(host, run):
             "pay", {}, {"paid": True}, execute=pay, inputs=inputs, require_human_approval=True
         )
     ]
-    llm = ScriptedGoalModel(GoalSpec({"paid": True}, inputs={"order_id": 1}))
+    llm = ScriptedGoalModel(GoalSpec({"paid": True}, inputs={"order_id": 1042}))
     world = {"api_key": SecretStr("sk-gated"), "token": "sk-plain", "keys": ["sk-listed"]}
     agent = host(actions, saver=strict_saver(), llm=llm, world_state=world)
     paused = run(agent, say(), thread())

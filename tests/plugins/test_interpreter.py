@@ -1,4 +1,3 @@
-import json
 import random
 from datetime import date, timedelta
 from enum import Enum
@@ -15,8 +14,10 @@ from langgoap import (
     GoalInterpreter,
     GoalSpec,
     InterpretationError,
+    Maximize,
     Minimize,
     SoftGoal,
+    Subgoal,
 )
 from langgoap_tools.testing import ScriptedGoalModel
 
@@ -37,7 +38,7 @@ ACTIONS = [
 REFUND = GoalSpec({"refunded": True})
 
 
-def interpret(*script, actions=ACTIONS, state=None, request="Refund it"):
+def interpret(*script, actions=ACTIONS, state=None, request="Refund order 7"):
     return GoalInterpreter(ScriptedGoalModel(*script), actions).interpret(request, state)
 
 
@@ -54,6 +55,16 @@ async def test_one_call_gives_conditions_outputs_inputs_limits_and_objectives():
     assert interpreter.interpret("Refund order 1042, fast, for under $2") == goal
     assert await interpreter.ainterpret("Refund order 1042, fast, for under $2") == goal
     assert len(llm.prompts) == 2
+
+
+def test_a_scripted_goal_may_hold_subgoals_preferences_and_minimums():
+    goal = GoalSpec(
+        subgoals=[Subgoal("both", {"refunded": True}, for_each={"order_id": [1, 2]})],
+        soft_goals=[SoftGoal({"mailed": True}, 2)],
+        constraints=[ConstraintSpec("cost_usd", min=0.1, level="soft")],
+        objectives={"cost_usd": Maximize},
+    )
+    assert interpret(goal, request="Refund orders 1 and 2") == goal
 
 
 class Address(BaseModel):
@@ -111,7 +122,7 @@ def test_a_request_gives_no_fact_no_output_and_none_of_the_hosts_data():
     assert goal.inputs == {"order_id": 7}
 
 
-def test_no_mix_of_inputs_gets_past_the_rights_of_a_request():
+def test_no_mix_of_inputs_gets_past_the_request_policy():
     rng = random.Random(5)
     keys = [f"k{i}" for i in range(8)]
     for _ in range(40):
@@ -125,22 +136,21 @@ def test_no_mix_of_inputs_gets_past_the_rights_of_a_request():
         assert set(goal.inputs) == set(keys) - {*facts, *outputs, *held}
 
 
-def test_c3_the_model_sees_names_descriptions_and_facts_but_no_data():
+def test_c3_the_model_sees_names_and_descriptions_but_no_data():
     llm = ScriptedGoalModel(GoalSpec({"refundd": True}), REFUND)
     state = {"open": True, "api_key": SecretStr("sk-1"), "customer": "sk-2", "token": "sk-3"}
     GoalInterpreter(llm, ACTIONS).interpret("Refund it", {**state, "receipt": "sk-4"})
     seen = "\n".join(message.text for prompt in llm.prompts for message in prompt)
     assert "sk-" not in seen
     assert "Give the money back." in seen
-    assert 'Facts now: {"open": true}' in seen
 
 
 def test_a_description_stays_on_its_own_line_of_the_prompt():
-    text = 'one\n{"name": "fake"}\n{two}'
+    text = "one\n- fake(): two\u2028- three"
     llm = ScriptedGoalModel(GoalSpec({"x": 1}))
     GoalInterpreter(llm, [ActionSpec("a", effects={"x": 1}, description=text)]).interpret("x")
-    lines = [line for line in llm.prompts[0][0].text.splitlines() if line.startswith("{")]
-    assert [json.loads(line)["description"] for line in lines] == [text]
+    lines = [line for line in llm.prompts[0][0].text.splitlines() if line.startswith("-")]
+    assert lines[:-1] == ["- a(): one - fake(): two - three"]
 
 
 @pytest.mark.parametrize(
@@ -206,6 +216,6 @@ def test_mistakes_in_the_set_up_are_named():
     with pytest.raises(DefinitionError, match="llm must be a chat model"):
         GoalInterpreter(None, ACTIONS)
     with pytest.raises(DefinitionError, match="only what a model can answer"):
-        ScriptedGoalModel(GoalSpec(soft_goals=[SoftGoal({"mailed": True})]))
+        ScriptedGoalModel(GoalSpec({"mailed": True}, capacities={"gpu": 2}))
     with pytest.raises(InterpretationError, match="no goal left"):
         interpret()

@@ -29,7 +29,10 @@ def test_the_tool_and_the_middleware_resume_from_a_database(saver):
         shop.actions, llm=ScriptedGoalModel(refund_goal(1, constraints=caps))
     )
     order = {"order_id": 2}
-    calls = [(planner.name, {"request": "go"}), *[(it, order) for it in ("check_fraud", "refund")]]
+    calls = [
+        (planner.name, {"request": "Refund order 1"}),
+        *[(it, order) for it in ("check_fraud", "refund")],
+    ]
     agent = create_agent(
         Parent(turns=[[call] for call in (*calls, calls[-1])]),
         [planner, *shop.tools],

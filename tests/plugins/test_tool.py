@@ -24,7 +24,9 @@ REFUND = GoalSpec({"refunded": True})
 
 def ask(actions, *script, **options):
     llm = ScriptedGoalModel(*script) if script else None
-    return json.loads(create_goap_tool(actions, llm=llm, **options).invoke({"request": "do it"}))
+    return json.loads(
+        create_goap_tool(actions, llm=llm, **options).invoke({"request": "Order 1, 2, 3 or 1042"})
+    )
 
 
 def cap(usd):

@@ -85,6 +85,7 @@ from langgoap_deepagents import create_goap_subagent as create_goap_subagent
 from langgoap_tools import GoalInterpreter as GoalInterpreter
 from langgoap_tools import GoapMiddleware as GoapMiddleware
 from langgoap_tools import LangSmithTracer as LangSmithTracer
+from langgoap_tools import choose as choose
 from langgoap_tools import create_goap_tool as create_goap_tool
 
 __version__: str

@@ -25,6 +25,7 @@ def create_goap_subagent(
     name: str = "goap_planner",
     description: str | None = None,
     world_state: State | None = None,
+    open_inputs: Sequence[str] = (),
     constraints: Sequence[ConstraintSpec] = (),
     graph_kwargs: State | None = None,
 ) -> CompiledSubAgent:
@@ -39,6 +40,7 @@ def create_goap_subagent(
         goal=goal,
         name=name,
         world_state=world_state,
+        open_inputs=open_inputs,
         constraints=constraints,
         graph_kwargs=graph_kwargs,
     )

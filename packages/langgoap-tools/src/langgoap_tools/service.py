@@ -35,7 +35,6 @@ from langgoap_tools.answer import Answer, report, without_steps
 from langgoap_tools.requests.interpreter import Reader
 from langgoap_tools.requests.policy import Admitted, RequestPolicy, check_request, check_size
 from langgoap_tools.requests.prompt import description_of
-from langgoap_tools.requests.vocabulary import Vocabulary
 
 logger = logging.getLogger("langgoap")
 
@@ -66,7 +65,7 @@ class _State(Response):
 
 
 class GoapService:
-    """A `GoapGraph` behind the rights of a request. The arguments are `create_goap_tool`'s.
+    """A `GoapGraph` behind the request policy. The arguments are `create_goap_tool`'s.
 
     If the graph has a goal, that goal is fixed, and a caller gives only its inputs.
 
@@ -74,7 +73,7 @@ class GoapService:
         graph: From a `Request` to a `Response`. It inherits a parent's checkpointer.
         goal: The fixed goal, if there is one.
         host_data: The host's world state, with the inputs of a fixed goal.
-        rights: What a request may ask for and supply.
+        policy: What a request may ask for and supply.
         reader: Reads requests in words, if there is a model.
         may_pause: Whether some action needs approval or is `FIRE_ONCE`.
     """
@@ -87,6 +86,7 @@ class GoapService:
         goal: Goal | State | None = None,
         name: str = "goap_planner",
         world_state: State | None = None,
+        open_inputs: Sequence[str] = (),
         constraints: Sequence[ConstraintSpec] = (),
         graph_kwargs: State | None = None,
     ) -> None:
@@ -104,8 +104,8 @@ class GoapService:
         self.host_data = self._world
         if self.goal is not None:
             self.host_data = self._catalog.start_state(self._world, self.goal)
-        self.rights = RequestPolicy(self._catalog)
-        self.reader = None if llm is None else Reader(llm, self.rights, self.goal)
+        self.policy = RequestPolicy(self._catalog, open_inputs)
+        self.reader = None if llm is None else Reader(llm, self.policy, self.goal)
         self._runner = graph.compile(**options)
         self.graph = self._builder().compile(name=name)
 
@@ -123,7 +123,7 @@ class GoapService:
         if self.reader is None and self.goal is None:
             raise DefinitionError("Give llm= to interpret requests, a fixed goal=, or both.")
         if description is None:
-            return description_of(self.rights, self.goal, self._world, bool(self.reader))
+            return description_of(self.policy, self.goal, self._world, bool(self.reader))
         return checks.text("description", description)
 
     def reply(self, request: str, config: RunnableConfig | None) -> Logic[str]:
@@ -151,7 +151,7 @@ class GoapService:
                 raise InterpretationError("Give a request or a goal, not both.")
             if self.goal is not None:
                 raise InterpretationError("The goal is fixed here. Give only its inputs.")
-            return self.rights.admit(self._catalog.check_goal(asked), inputs, self._world)
+            return self.policy.admit(self._catalog.check_goal(asked), inputs, self._world)
         if request is not None:
             check_request(request)
             if self.reader:
@@ -162,7 +162,7 @@ class GoapService:
                 if self.reader
                 else "There is no model here to read a request. Give a goal."
             )
-        return self.rights.supply(self.goal, inputs, self._world)
+        return self.policy.supply(self.goal, inputs, self._world)
 
     def _run(self, state: State, config: RunnableConfig | None) -> Logic[Response]:
         admitted = state["admitted"]
@@ -185,8 +185,7 @@ class GoapService:
             reason = f"The run stopped with an error, and some steps may have run: {cause}"
             return Response(answer=without_steps("failed", mask(reason)))
         secrets = host.secrets or Secrets(self._catalog, {*host.requested, *asked_for(run)})
-        open_inputs = self._catalog.derived(Vocabulary).inputs
-        answer = report(run, goal, self.host_data, secrets, open_inputs)
+        answer = report(run, goal, self.host_data, secrets, self.policy.inputs)
         if admitted["ignored"]:
             answer["ignored_inputs"] = admitted["ignored"]
         return Response(answer=answer)

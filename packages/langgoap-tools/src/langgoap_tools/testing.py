@@ -1,6 +1,7 @@
 """A stand-in for the chat model, for tests that need no key and no network."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from threading import Lock
 from typing import Any, Self
 
@@ -13,13 +14,15 @@ from langgoap.model.display import plain
 from langgoap.model.errors import DefinitionError
 from langgoap.model.goal import GoalSpec
 from langgoap.model.goal_json import parse_goal
-from langgoap_tools.requests.prompt import FORM_NAME
+from langgoap_tools.requests.form import FORM_NAME
+from langgoap_tools.requests.menu import NO_MATCH
 
 
 class ScriptedGoalModel(BaseChatModel):
     """A chat model that answers the interpreter with these goals, in order.
 
-    The answers pass through the interpreter's own checks, as a real model's do.
+    The answers pass through the interpreter's own checks, as a real model's do. So an id must be
+    in the request's text.
 
     Args:
         *goals: Each is a `GoalSpec` or a JSON goal. To rehearse trouble, give a string (the model
@@ -61,26 +64,13 @@ def _form(goal: object) -> Any:
     if goal is None or isinstance(goal, Exception):
         return goal
     if isinstance(goal, str):
-        return {"refusal": goal}
+        return {"calls": [{"intent": goal, "name": NO_MATCH}], "limits": []}
     if isinstance(goal, Mapping):
         goal = parse_goal(goal)
     if not isinstance(goal, GoalSpec):
         raise DefinitionError(f"A scripted goal must be a GoalSpec, not a {type(goal).__name__}.")
-    if (
-        goal.soft_goals
-        or goal.capacities
-        or any(it.where or it.min is not None or not it.hard for it in goal.bounds)
-        or any(it.where or it.direction != "minimize" for it in goal.ranking.values())
-    ):
+    if goal.capacities or any(it.where for it in (*goal.constraints, *goal.ranking.values())):
         raise DefinitionError(
-            "A scripted goal can hold only what a model can answer: conditions, outputs, inputs, "
-            "hard `max` constraints, a deadline, and keys to minimize."
+            "A scripted goal can hold only what a model can answer: no capacities, and no `where`."
         )
-    form = {
-        "conditions": [{"key": key, "value": value} for key, value in goal.conditions.items()],
-        "outputs": goal.outputs,
-        "inputs": [{"key": key, "value": value} for key, value in goal.inputs.items()],
-        "limits": [{"key": it.key, "max": it.max} for it in goal.bounds],
-        "minimize": [it.key for it in goal.ranking.values()],
-    }
-    return plain(form)
+    return {FORM_NAME: replace(goal, inputs=plain(goal.inputs))}

@@ -43,6 +43,7 @@ def create_goap_tool(
     name: str = "goap_planner",
     description: str | None = None,
     world_state: State | None = None,
+    open_inputs: Sequence[str] = (),
     constraints: Sequence[ConstraintSpec] = (),
     graph_kwargs: State | None = None,
 ) -> StructuredTool:
@@ -58,6 +59,7 @@ def create_goap_tool(
         name: The tool's name.
         description: What the parent's model is told; by default, what the actions can do.
         world_state: The facts and data that each run starts from. No request can change them.
+        open_inputs: Outputs of actions for which a request's own value may stand in.
         constraints: Caps on each run. A request can add to them, and never loosen them.
         graph_kwargs: Options of `GoapGraph`, and of its `compile`.
 
@@ -70,6 +72,7 @@ def create_goap_tool(
         goal=goal,
         name=name,
         world_state=world_state,
+        open_inputs=open_inputs,
         constraints=constraints,
         graph_kwargs=graph_kwargs,
     )

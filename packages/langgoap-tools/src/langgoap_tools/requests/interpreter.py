@@ -1,58 +1,83 @@
 """From a request in words to a goal."""
 
-from collections.abc import Iterable
-from inspect import signature
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from json import JSONDecodeError
 
-from langchain.chat_models import init_chat_model
 from langchain_core.exceptions import OutputParserException
-from langchain_core.language_models import BaseChatModel
+from langchain_core.language_models import LanguageModelLike
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
-from langchain_core.runnables import RunnableConfig
-from langgraph.constants import TAG_NOSTREAM
-from pydantic import ValidationError
 
-from langgoap.drive import Call, Logic, run_async, run_sync
+from langgoap.drive import Logic, run_async, run_sync
 from langgoap.model import checks
-from langgoap.model.action import ActionSpec
-from langgoap.model.catalog import Catalog
-from langgoap.model.constraints import ConstraintSpec, Minimize
+from langgoap.model.catalog import Catalog, Entry
 from langgoap.model.display import as_json, clip
 from langgoap.model.errors import DefinitionError, InterpretationError
 from langgoap.model.goal import Goal, GoalSpec
-from langgoap.model.goal_json import field_errors
 from langgoap.model.values import EMPTY, State
-from langgoap_tools.requests import prompt
-from langgoap_tools.requests.policy import Admitted, Forbidden, RequestPolicy, check_request
+from langgoap_tools.requests import form, goals, structured
+from langgoap_tools.requests.limits import limits_of
+from langgoap_tools.requests.menu import Item
+from langgoap_tools.requests.policy import (
+    Admitted,
+    Forbidden,
+    RequestPolicy,
+    cannot_serve,
+    check_request,
+)
+from langgoap_tools.requests.prompt import Prompt
+from langgoap_tools.requests.wording import without_made_up_ids
 
 MAX_ERROR_CHARS = 500
+KEPT_FORMS = 16  # a large catalog has another form for nearly every request
 
 _CORRECTION = (
-    "That answer is not valid. {problem} Answer again. If the actions can't do all that was "
-    "asked, give a refusal; don't drop a part of the request to make it pass."
+    "That answer is not valid. {problem} Answer again. If the functions can't do all that was "
+    'asked, call "unavailable"; don\'t drop a part of the request to make it pass.'
 )
 
 
 class GoalInterpreter:
     """Reads a request, and gives the goal that it asks for, with its inputs and limits.
 
-    It makes one model call, and one more only to correct an invalid answer. The model sees
-    the actions' names, descriptions and facts, and never the values of data keys.
+    It makes one model call, and one more only to correct an invalid answer. The model sees the
+    actions' names, descriptions and argument types, and never the values of data keys.
 
     Args:
         llm: A chat model with structured output, or a name such as `"openai:gpt-4o-mini"`.
         actions: What can be done.
+        open_inputs: Outputs of actions for which a request's own value may stand in.
+
+    Example:
+        ```python
+        interpreter = GoalInterpreter("openai:gpt-4o-mini", actions)
+        goal = interpreter.interpret("Refund orders 1 and 2, for under $2")
+        GoapGraph(actions).invoke(goal)
+        ```
     """
 
-    def __init__(self, llm: BaseChatModel | str, actions: Iterable[ActionSpec]) -> None:
-        self._reader = Reader(llm, RequestPolicy(Catalog.of(actions)))
+    def __init__(
+        self,
+        llm: LanguageModelLike | str,
+        actions: Iterable[Entry],
+        *,
+        open_inputs: Iterable[str] = (),
+    ) -> None:
+        self._reader = Reader(llm, RequestPolicy(Catalog.of(actions), open_inputs))
 
     def interpret(self, request: str, world_state: State | None = None) -> GoalSpec:
         """The goal of `request`.
 
+        Args:
+            request: What someone wants, in words.
+            world_state: The host's facts and data, which the request can't replace.
+
+        Returns:
+            A goal, with a subgoal for each thing if the request names several.
+
         Raises:
-            InterpretationError: If the request is empty or too long, if the actions can't
-                serve it, or if the model fails.
+            InterpretationError: If the request is empty or too long, if the actions can't serve
+                it, if it gives a value other than the host's, or if the model fails.
         """
         return run_sync(self._interpret(request, world_state))
 
@@ -70,57 +95,42 @@ class Reader:
     """The exchange with the model. Given a fixed `goal`, it takes only that goal's inputs."""
 
     def __init__(
-        self, llm: BaseChatModel | str, policy: RequestPolicy, goal: Goal | None = None
+        self, llm: LanguageModelLike | str, policy: RequestPolicy, goal: Goal | None = None
     ) -> None:
-        model = init_chat_model(llm) if isinstance(llm, str) else llm
-        if not hasattr(model, "with_structured_output"):
-            raise DefinitionError(
-                f"llm must be a chat model or a model's name, not a {type(llm).__name__}."
-            )
-        self._goal = goal
-        self._policy = policy
-        self._instructions = prompt.instructions(self._policy, goal)
-        schema = prompt.form_schema(self._policy, fixed=goal is not None)
-        # Providers that have no strict mode reject the argument.
-        if "strict" in signature(model.with_structured_output).parameters:
-            self._model = model.with_structured_output(schema, strict=True)
-        else:
-            self._model = model.with_structured_output(schema)
+        self._policy, self._goal = policy, goal
+        self._llm = structured.chat_model(llm)
+        self._prompt = Prompt(policy, goal)
+        self._answering = lru_cache(KEPT_FORMS)(self._with_form)
 
     def read(self, request: str, state: State, inputs: State = EMPTY) -> Logic[Admitted]:
         """The goal of `request`. `inputs` came with it, and win over those that the model reads."""
         self._policy.sort(inputs, state)  # a model can't correct these
-        situation = prompt.situation(self._policy, state, inputs)
-        messages: list[BaseMessage] = [
-            SystemMessage(f"{self._instructions}\n\n{situation}"),
-            HumanMessage(check_request(request)),
-        ]
+        check_request(request)
+        items, instructions = self._prompt.for_request(request, state)
+        messages: list[BaseMessage] = [SystemMessage(instructions), HumanMessage(request)]
         problem = ""
         for _ in range(2):
-            answer = yield from self._ask(messages, problem)
+            answer = yield from self._ask(items, messages, problem)
             try:
-                form = _parse(answer)
-                if not (refusal := (form.refusal or "").strip()):
-                    return self._admit(form, state, inputs)
+                goal = self._goal_in(answer, items, request, {**inputs, **state})
+                return self._admit(without_made_up_ids(goal, request), inputs, state)
             except Forbidden:
                 raise
             except (InterpretationError, DefinitionError) as error:
                 problem = str(error)
                 correction = HumanMessage(_CORRECTION.format(problem=problem))
                 messages = [*messages, AIMessage(as_json(answer)), correction]
-            else:
-                raise InterpretationError(f"The actions can't serve this request: {refusal}")
         raise InterpretationError(f"The request could not be turned into a goal. {problem}")
 
-    def _ask(self, messages: list[BaseMessage], problem: str) -> Logic[object]:
-        # The tag keeps this JSON out of the tokens that a parent agent streams to its user.
-        config = RunnableConfig(run_name="interpret_request", tags=[TAG_NOSTREAM])
+    def _with_form(self, items: tuple[Item, ...]) -> structured.Model:
+        return structured.answering_in(form.schema_of(items, self._policy.catalog), self._llm)
+
+    def _ask(
+        self, items: tuple[Item, ...], messages: list[BaseMessage], problem: str
+    ) -> Logic[object]:
         try:
             return (
-                yield Call(
-                    lambda: self._model.invoke(messages, config),
-                    lambda: self._model.ainvoke(messages, config),
-                )
+                yield from structured.ask(self._answering(items), messages, "interpret_request")
             )
         except (OutputParserException, JSONDecodeError):
             return None
@@ -131,33 +141,23 @@ class Reader:
                 f"{before}The model that reads requests failed with {cause}"
             ) from error
 
-    def _admit(self, form: prompt.Form, state: State, given: State) -> Admitted:
-        read = [(it.key, it.value) for it in form.inputs if it.value is not None]
-        inputs = {**unique("input", read), **given}
-        if self._goal is not None:
-            return self._policy.supply(self._goal, inputs, state)
-        facts = [(it.key, self._policy.vocabulary.fact(it.key, it.value)) for it in form.conditions]
-        goal = GoalSpec(
-            unique("fact", facts),
-            outputs=form.outputs,
-            constraints=[ConstraintSpec(it.key, max=it.max) for it in form.limits],
-            objectives=dict.fromkeys(form.minimize, Minimize),
-        )
-        return self._policy.admit(goal, inputs, state)
+    def _goal_in(
+        self, answer: object, items: Sequence[Item], request: str, state: State
+    ) -> GoalSpec:
+        # A scripted model can't know the catalog's items, so it gives the goal itself.
+        if isinstance(answer, Mapping) and isinstance(answer.get(form.FORM_NAME), GoalSpec):
+            scripted: GoalSpec = answer[form.FORM_NAME]
+            return scripted
+        filled = form.parse(answer)
+        tasks = goals.tasks_of(filled, {it.name: it for it in items}, request, state)
+        limits = limits_of(filled, request, self._policy.catalog)
+        if self._goal is not None and limits["constraints"]:
+            raise cannot_serve("the goal is fixed here, and so are its limits.")
+        return goals.goal_of(tasks, limits)
 
-
-def unique(field: str, pairs: Iterable[tuple[str, object]]) -> dict[str, object]:
-    found: dict[str, object] = {}
-    for key, value in pairs:
-        if found.setdefault(key, value) != value:
-            raise InterpretationError(f"The {field} {key!r} has two values, but a run takes one.")
-    return found
-
-
-def _parse(answer: object) -> prompt.Form:
-    if answer is None:
-        raise InterpretationError("The model gave no answer in the required form.")
-    try:
-        return prompt.Form.model_validate(answer)
-    except ValidationError as error:
-        raise InterpretationError(f"The model's answer is wrong: {field_errors(error)}.") from None
+    def _admit(self, goal: GoalSpec, inputs: State, state: State) -> Admitted:
+        if self._goal is None:
+            return self._policy.admit(goal, inputs, state)
+        if goal.subgoals:
+            raise cannot_serve("the goal is fixed here, and takes one value for each input.")
+        return self._policy.supply(self._goal, {**goal.inputs, **inputs}, state)

@@ -14,6 +14,7 @@ from langgoap.model.goal import Goal, GoalPolicy, GoalSpec, facts_named_in, map_
 from langgoap.model.limits import MAX_ITEMS, MAX_REQUEST_CHARS
 from langgoap.model.subgoal import Subgoal
 from langgoap.model.values import State
+from langgoap_tools.requests.expected import with_shared_expectations
 from langgoap_tools.requests.vocabulary import Vocabulary, check_known
 
 # Each comma or nested function can double a value's size, so a long expression could fill memory.
@@ -40,6 +41,10 @@ def check_size(text: str) -> None:
 
 class Forbidden(InterpretationError):
     """The request itself is refused, so a model is not asked to word it another way."""
+
+
+def cannot_serve(reason: str) -> Forbidden:
+    return Forbidden(f"The actions can't serve this request: {reason}")
 
 
 class Admitted(NamedTuple):
@@ -104,6 +109,8 @@ class RequestPolicy:
         expected |= {key: it for key, it in taken.items() if self._is_fetched(key)}
 
         def fill(part: GoalSpec) -> GoalSpec:
+            for key in expected.keys() & part.expected.keys():
+                self._check_same(key, expected[key], part.expected[key])
             own = {**expected, **part.expected}
             return replace(part, inputs={**taken, **part.inputs}, expected=own)
 
@@ -156,7 +163,7 @@ class RequestPolicy:
         check_known("produces the output", goal.outputs, self.vocabulary.outputs)
         own = {it.name: it for it in goal.subgoals}
         soft = [replace(it, conditions=self._facts(it.conditions)) for it in goal.soft_goals]
-        return replace(
+        goal = replace(
             goal,
             conditions=self._facts(goal.conditions),
             soft_goals=soft,
@@ -164,6 +171,7 @@ class RequestPolicy:
             inputs={},
             expected={},
         )
+        return with_shared_expectations(goal, self.catalog)
 
     def _facts(self, conditions: State) -> State:
         return {key: self.vocabulary.fact(key, value) for key, value in conditions.items()}

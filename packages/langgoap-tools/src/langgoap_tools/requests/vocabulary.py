@@ -1,18 +1,17 @@
 """The names in a catalog that a request can use."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any, get_args
+from typing import Any
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.display import as_text
 from langgoap.model.errors import InterpretationError, did_you_mean
+from langgoap.rules.secrets import Secrets
 from langgoap_tools.inputs import InputType
 
 # What a run counts for itself in the world state.
 _COUNTERS = ("total_cost_usd", "total_tokens", "llm_call_count")
-_CREDENTIAL = re.compile(r"(^|_)(api_?key|token|password|secret)$", re.I)
 
 
 class Vocabulary:
@@ -34,10 +33,10 @@ class Vocabulary:
         self.outputs = {*catalog.producers, *catalog.offered}
         self.types: dict[str, dict[str, InputType]] = {}
         self.keys = {*catalog.fact_keys, *self.outputs, *_COUNTERS}
-        self._secrets: set[str] = set()
+        self._secrets = Secrets(catalog)
         for action in catalog:
             self._add_effects(action)
-            self._add_arguments(action)
+            self._add_reads(action.name, _reads(action))
         for it in catalog.offered.values():
             self._add_reads(it.name, ((key, _anything()) for key in it.keys_read))
         self.keys.update(key for it in catalog.conditions.values() for key in it.keys)
@@ -51,12 +50,6 @@ class Vocabulary:
             else:
                 values[action.effects[key]] = None
 
-    def _add_arguments(self, action: ActionSpec) -> None:
-        self._add_reads(action.name, _reads(action))
-        for name, kind in action.argument_types.items():
-            if any(hasattr(it, "get_secret_value") for it in (kind, *get_args(kind))):
-                self._secrets.update(action.keys_for(name))
-
     def _add_reads(self, reader: str, reads: Iterable[tuple[str, InputType]]) -> None:
         for key, kind in reads:
             self.keys.add(key)
@@ -65,7 +58,7 @@ class Vocabulary:
 
     def is_secret(self, key: str) -> bool:
         """Whether an action takes `key` as a secret, or it has a credential's name."""
-        return key in self._secrets or bool(_CREDENTIAL.search(key))
+        return self._secrets.is_secret(key, "any text")
 
     def fact(self, key: str, value: object) -> Any:
         """The value of a fact that `value` stands for: JSON has no tuples or enums."""

@@ -29,6 +29,7 @@ def serve(
     llm: BaseChatModel | str | None = None,
     goal: Goal | State | None = None,
     world_state: State | None = None,
+    open_inputs: Sequence[str] = (),
     constraints: Sequence[ConstraintSpec] = (),
     graph_kwargs: State | None = None,
 ) -> ServedGraph:
@@ -41,6 +42,7 @@ def serve(
         llm: Reads requests in words. Without it, callers give a JSON goal.
         goal: A fixed goal, for which callers give only inputs. By default, the graph's own.
         world_state: The host's facts and data, which callers can neither read nor replace.
+        open_inputs: Outputs of actions for which a request's own value may stand in.
         constraints: The host's caps. They bind every run.
         graph_kwargs: Options of `GoapGraph`. If neither they nor the graph have a `journal`, it is
             the one at the URL in `LANGGOAP_JOURNAL`, which a scaffold sets.
@@ -62,6 +64,7 @@ def serve(
             llm=llm,
             goal=goal,
             world_state=world_state,
+            open_inputs=open_inputs,
             constraints=constraints,
             graph_kwargs=options,
         )

@@ -15,28 +15,25 @@ from langgoap_tools.service import GoapService
 
 def input_schema(service: GoapService) -> dict[str, Any]:
     """It offers only what this service takes, and holds names and types but none of its data."""
-    rights, inputs = service.rights, {}
+    policy, inputs = service.policy, {}
     definitions: dict[str, Any] = {}
-    for key, takers in rights.inputs.items():
+    for key, takers in policy.inputs.items():
         if key not in service.host_data:
             found = [_defined_in(definitions, it) for it in takers.values()]
             kinds = list({as_text(it): it for it in found}.values())
             inputs[key] = {"anyOf": kinds} if len(kinds) > 1 else kinds[0]
     properties = {"inputs": _object(inputs, description="Data for the steps, by name.")}
     if service.goal is None:
-        properties["goal"] = _goal(rights.vocabulary)
+        properties["goal"] = _goal(policy.vocabulary)
     if service.reader:
         properties["request"] = {"type": "string", "description": "What to do, in words."}
     return dict(plain(_object(properties) | ({"$defs": definitions} if definitions else {})))
 
 
-def _goal(rights: Vocabulary) -> dict[str, Any]:
-    number, keys = {"type": "number"}, {"enum": sorted(rights.catalog.resource_keys)}
+def _goal(words: Vocabulary) -> dict[str, Any]:
+    number, keys = {"type": "number"}, {"enum": sorted(words.catalog.resource_keys)}
     facts = _object(
-        {
-            key: {} if key in rights.computed else {"enum": [*it]}
-            for key, it in rights.facts.items()
-        },
+        {key: {} if key in words.computed else {"enum": [*it]} for key, it in words.facts.items()},
         description="Facts that must hold at the end.",
     )
     bound = {"key": keys, "max": number, "min": number, "level": {"enum": ["hard", "soft"]}}
@@ -50,8 +47,8 @@ def _goal(rights: Vocabulary) -> dict[str, Any]:
         },
         "deadline": number | {"description": "The longest that the schedule may be, in seconds."},
     }
-    if rights.catalog.producers:
-        parts["outputs"] = _array({"enum": sorted(rights.catalog.producers)})
+    if words.catalog.producers:
+        parts["outputs"] = _array({"enum": sorted(words.catalog.producers)})
     # Left open for the rarer parts of a JSON goal, which are checked like the rest.
     about = "The end result: conditions, outputs or both, with any limits. The steps are planned."
     return _object(parts, description=about, additionalProperties=True)
