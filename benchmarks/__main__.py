@@ -8,6 +8,8 @@ NAMES = (
     "planning",
     "jobshop",
     "runtime",
+    "lists",
+    "durable",
     "storage",
     "plugins",
     "requests",

@@ -114,15 +114,30 @@ def main(tasks: Path | None) -> None:
     sides = planned(), send_for_each_call(), send_for_each_item()
     print("| 1,000 items | LangGOAP | A `Send` for each call | A `Send` for each item |")
     print("|---|---|---|---|")
-    for saver, method in (("none", "invoke"), ("none", "ainvoke"), ("memory", "invoke"), ("SQLite", "invoke")):
+    for saver, method in (
+        ("none", "invoke"),
+        ("none", "ainvoke"),
+        ("memory", "invoke"),
+        ("SQLite", "invoke"),
+    ):
         (ours, size), *peers = _best(*((it, 1000, saver, method) for it in sides))
         cells = " | ".join(f"{it:.2f} s ({it / ours:.1f}x)" for it, _ in peers)
         print(f"| `{method}`, saver: {saver} | {ours:.2f} s | {cells} |", flush=True)
-    print(f"| SQLite file | {size / 1e6:.1f} MB | {' | '.join(f'{it / 1e6:.1f} MB' for _, it in peers)} |")
+    sizes = " | ".join(f"{it / 1e6:.1f} MB" for it in (size, *(it for _, it in peers)))
+    print(f"| SQLite file | {sizes} |")
 
     print("\n| Run | Saver | 100 items | 1,000 items | Growth |\n|---|---|---|---|---|")
-    for name, cap, failing in (("Plain", None, False), ("A cap", 25, False), ("A cap, and one in ten fails", 25, True)):
+    for name, cap, failing in (
+        ("Plain", None, False),
+        ("A cap", 25, False),
+        ("A cap, and one in ten fails", 25, True),
+    ):
         for saver in ("none", "SQLite"):
-            cases = ((planned(cap and cap * n / 1000), n, saver, "invoke", failing) for n in (100, 1000))
+            cases = (
+                (planned(cap and cap * n / 1000), n, saver, "invoke", failing) for n in (100, 1000)
+            )
             (small, _), (large, _) = _best(*cases)
-            print(f"| {name} | {saver} | {small:.3f} s | {large:.2f} s | {large / small:.1f}x |", flush=True)
+            print(
+                f"| {name} | {saver} | {small:.3f} s | {large:.2f} s | {large / small:.1f}x |",
+                flush=True,
+            )

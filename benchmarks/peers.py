@@ -32,3 +32,8 @@ def fast_downward() -> Path:
     """Fast Downward's search binary, which reads a SAS task on standard input."""
     folder = _environment("fast-downward", "--no-deps", "up-fast-downward")
     return next(folder.glob("lib/*/site-packages/up_fast_downward/**/release/bin/downward"))
+
+
+def dbos_python() -> Path:
+    """The interpreter that has DBOS."""
+    return _environment("dbos", "dbos") / "bin" / "python"

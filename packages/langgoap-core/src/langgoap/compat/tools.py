@@ -7,7 +7,9 @@ from functools import cached_property, partial
 from inspect import Signature, formatannotation, isawaitable, iscoroutinefunction, signature, unwrap
 from typing import Any, TypeAlias
 
+from langchain_core.callbacks import CallbackManager
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langchain_core.tools.base import _get_runnable_config_param
 from langgraph.types import Command
@@ -59,6 +61,7 @@ class Body:
     """
 
     def __init__(self, tool: BaseTool) -> None:
+        self._tool = tool
         self.sync = _own(tool, "_run", "func")
         self.async_ = _own(tool, "_arun", "coroutine")
         if self.sync and iscoroutinefunction(self.sync):
@@ -73,6 +76,26 @@ class Body:
     @cached_property
     def _supplied(self) -> list[Mapping[str, str]]:
         return [Callee(it).supplied if it else {} for it in (self.sync, self.async_)]
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        tool, kind = self._tool, type(self._tool)
+        # A subclass or an instrumenting library may have replaced the way to the body.
+        ways = [getattr(kind, name) for name in ("invoke", "ainvoke", "run", "arun")]
+        is_stock = all(
+            it.__module__.startswith("langchain_core.") and unwrap(it) is it for it in ways
+        )
+        return is_stock and not (
+            any(self._supplied) or tool.callbacks or tool.tags or tool.metadata or tool.verbose
+        )
+
+    def is_unwatched(self) -> bool:
+        """Whether nothing would notice a call that skips the tool, which is much quicker."""
+        if not self._is_plain:
+            return False
+        given = (var_child_runnable_config.get() or {}).get("callbacks")
+        handlers = getattr(given, "handlers", given)
+        return all(it.ignore_agent for it in CallbackManager.configure(handlers).handlers)
 
     def call(self, parsed: Parsed, config: RunnableConfig, manager: Any) -> Logic[Any]:
         def start(function: Any, supplied: Mapping[str, str], manager: Any) -> Any:

@@ -76,6 +76,12 @@ class CompiledGoapGraph(StoresChanges):
         """The goal of a run whose input has none."""
         return cast("Goal | None", self.goap_graph.goal)
 
+    def invoke(self, *args: Any, **options: Any) -> Any:
+        return super().invoke(*args, is_streamed=False, **options)
+
+    async def ainvoke(self, *args: Any, **options: Any) -> Any:
+        return await super().ainvoke(*args, is_streamed=False, **options)
+
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
@@ -122,6 +128,7 @@ class CompiledGoapGraph(StoresChanges):
         session = Session(
             call.saver,
             host,
+            is_streamed=options.pop("is_streamed", True),
             has_breakpoint=any(nodes == "*" or EXECUTOR in nodes for nodes in stops),
             waits_for_parents=stores and call.durability != "exit",
             rates={

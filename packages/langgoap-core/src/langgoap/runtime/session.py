@@ -40,6 +40,7 @@ class Host:
 class Session:
     saver: Saver | None
     host: Host = field(default_factory=Host)
+    is_streamed: bool = True  # if so, its reader may stop it after any superstep
     has_breakpoint: bool = False  # one that stops the graph between two executor supersteps
     waits_for_parents: bool = False  # false if they store nothing until they end
     rates: Rates = field(default_factory=dict)  # prices for the models that the price list lacks

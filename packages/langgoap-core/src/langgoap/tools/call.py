@@ -17,7 +17,7 @@ from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool, StructuredTool
 
 from langgoap.compat.tools import Body, Callee, intercepted, with_parser
-from langgoap.drive import Logic
+from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model.errors import DefinitionError, NotPerformed, UnreadableResult
 from langgoap.tools.arguments import Arguments, FunctionArguments, ToolArguments
 from langgoap.tools.hints import code_of
@@ -49,7 +49,7 @@ class Caller:
                 f"Tool {self.tool.name!r} is a generator, whose body would run only after its "
                 "call. Return a list instead."
             )
-        self.is_async = body.is_async
+        self._body, self.is_async = body, body.is_async
         self.is_sync = body.sync is not None or not self.is_async
         self._has_artifact = self.tool.response_format == "content_and_artifact"
         self._copy = intercepted(
@@ -67,17 +67,19 @@ class Caller:
         return (None, *get_args(kind))[-1] if self._has_artifact else kind
 
     def call(self, state: dict[str, Any]) -> tuple[Any, Any]:
-        tool, call = self._prepared(state)
-        return self._pair(tool.invoke(call))
+        return self._pair(run_sync(self._call(state)))
 
     async def acall(self, state: dict[str, Any]) -> tuple[Any, Any]:
-        tool, call = self._prepared(state)
-        return self._pair(await tool.ainvoke(call))
+        return self._pair(await run_async(self._call(state)))
 
-    def _prepared(self, state: dict[str, Any]) -> tuple[BaseTool, ToolCall]:
-        tool = with_parser(self._copy, partial(self.arguments.parse, state))
+    def _call(self, state: dict[str, Any]) -> Logic[Any]:
         given = self.arguments.read(state)
-        return tool, ToolCall(type="tool_call", name=tool.name, args=given, id=None)
+        if self._body.is_unwatched():
+            parsed = self.arguments.parse(state, given, None)
+            return (yield from self._finished(self._body.call(parsed, {}, None)))
+        tool = with_parser(self._copy, partial(self.arguments.parse, state))
+        call = ToolCall(type="tool_call", name=tool.name, args=given, id=None)
+        return (yield Call.method(tool, "invoke", call))
 
     def _finished(self, body: Logic[Any]) -> Logic[Any]:
         """A function may hand on a generator, and reading that is part of its call."""

@@ -28,9 +28,20 @@ from langgoap.runtime.telling import emit
 from langgoap.tracing import events
 
 _LONGEST_WAIT_SECONDS = 3600  # then the next superstep waits on
+_SUPERSTEP_SECONDS = 0.01  # a superstep costs more than a quick call, so such calls share one
 
 
 def executor(run: Run) -> Logic[str]:
+    session, began = run.session, time.monotonic()
+    # With nothing to store and nobody to show it to, a step needs no superstep of its own.
+    goes_on = not (session.saver or session.is_streamed or session.has_breakpoint)
+    while (node := (yield from _take_steps(run))) == EXECUTOR and goes_on:
+        if time.monotonic() - began > _SUPERSTEP_SECONDS:
+            break
+    return node
+
+
+def _take_steps(run: Run) -> Logic[str]:
     writes_ahead = _writes_ahead(run)
     if run.session.saver and run.is_calling and not run.attempts:
         yield from _recover(run)

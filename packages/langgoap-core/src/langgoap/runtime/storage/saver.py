@@ -22,6 +22,7 @@ from langgoap.compat.channels import (
 )
 from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model.errors import GoapError
+from langgoap.runtime.session import SESSION
 from langgoap.runtime.storage import changes
 from langgoap.runtime.storage.changes import SMALL_BYTES
 from langgoap.runtime.storage.channels import History, Latest, Merged
@@ -36,7 +37,9 @@ class StoresChanges(WrapsSaver):
     """A graph whose `Latest` channels cost nothing at a checkpoint while they are unchanged."""
 
     def wrap_saver(self, saver: Saver, config: RunnableConfig) -> Saver:
-        return ChangeSaver(unwrapped(saver), self.channels, graph_path(config))
+        session = config.get("configurable", {}).get(SESSION)
+        is_streamed = session is None or session.is_streamed
+        return ChangeSaver(unwrapped(saver), self.channels, graph_path(config), is_streamed)
 
 
 def unwrapped(saver: Saver) -> Saver:
@@ -53,13 +56,21 @@ class _Held(NamedTuple):
 class ChangeSaver(BaseCheckpointSaver[Any]):
     """Wraps a saver for one invocation of one graph. Other graphs' checkpoints pass through."""
 
-    def __init__(self, inner: Saver, channels: Mapping[str, Any], path: str) -> None:
+    def __init__(
+        self, inner: Saver, channels: Mapping[str, Any], path: str, is_streamed: bool
+    ) -> None:
         self.inner, self._channels, self._path = inner, channels, path
+        self._is_streamed = is_streamed
         self._names = {name for name, it in channels.items() if isinstance(it, Latest)}
         self._parents: dict[str, dict[str, _Held]] = {}  # what the next checkpoint may follow
 
     def with_allowlist(self, extra_allowlist: Collection[tuple[str, ...]]) -> Saver:
-        return ChangeSaver(self.inner.with_allowlist(extra_allowlist), self._channels, self._path)
+        return ChangeSaver(
+            self.inner.with_allowlist(extra_allowlist),
+            self._channels,
+            self._path,
+            self._is_streamed,
+        )
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "inner"), name)
@@ -144,18 +155,23 @@ class ChangeSaver(BaseCheckpointSaver[Any]):
         return self.inner.serde.loads_typed(("json", value[_TEXT].encode())) if is_text else value
 
     def put_writes(self, config: Any, writes: Any, task_id: str, task_path: str = "") -> None:
-        if not self._copies_input(config, task_path):
+        if not self._is_needless(config, writes, task_path):
             self.inner.put_writes(config, writes, task_id, *[task_path] * self._takes_paths)
 
     async def aput_writes(
         self, config: Any, writes: Any, task_id: str, task_path: str = ""
     ) -> None:
-        if not self._copies_input(config, task_path):
+        if not self._is_needless(config, writes, task_path):
             await self.inner.aput_writes(config, writes, task_id, *[task_path] * self._takes_paths)
 
-    def _copies_input(self, config: RunnableConfig, task_path: str) -> bool:
-        """The checkpoint before that task holds the input, and running it again does no harm."""
-        return task_path == START_TASK_PATH and graph_path(config) == self._path
+    def _is_needless(self, config: RunnableConfig, writes: Any, task_path: str) -> bool:
+        """Whether a task's writes would only repeat a checkpoint, at the price of a commit.
+
+        The one before the first task holds the input. The one after any other holds its writes,
+        and follows at once unless a stream's reader stops in between.
+        """
+        is_plain = not self._is_streamed and all(name in self._channels for name, _ in writes)
+        return (is_plain or task_path == START_TASK_PATH) and graph_path(config) == self._path
 
     @cached_property
     def _takes_paths(self) -> bool:
