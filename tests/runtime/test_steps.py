@@ -96,6 +96,26 @@ def test_an_attempt_costs_what_it_declared_or_reported_whichever_is_more(
     assert result["spent"] == result["execution_history"][0].spent == {"cost_usd": charged}
 
 
+def test_what_a_call_spent_before_its_own_interrupt_is_charged(run, calls):
+    def ask(state):
+        current_call().charge(cost_usd=1)
+        return {"answer": interrupt("Which?")}
+
+    thread = Thread(run, [calls.step("a", does=ask)])
+    assert thread.start()["spent"] == {"cost_usd": 1}
+    result = thread.answer("this")
+    assert (result["spent"], result["world_state"]["answer"]) == ({"cost_usd": 2}, "this")
+
+
+def test_new_input_does_not_make_a_paused_run_forget_what_it_may_have_to_undo(run, calls):
+    book = calls.step("book", gives="booked", undo=calls.step("cancel"))
+    thread = Thread(run, [book, calls.step("pay", "booked", require_human_approval=True)])
+    thread.start()
+    with pytest.raises(GoapError, match="'book' may have to be undone"):
+        thread.start()
+    assert (thread.answer("no")["undone"], calls) == (["book"], ["book", "cancel"])
+
+
 def test_a_result_says_what_was_called_and_when(run, calls):
     began = datetime.now(UTC)
     inputs = {"n": int, "text": str, "rows": list, "api_key": str}

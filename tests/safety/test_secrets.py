@@ -43,6 +43,8 @@ PLANTINGS = [
     ("key", SecretStr(SECRET), lambda it: it.get_secret_value()),
     ("api_key", SECRET, str),
     ("githubToken", SECRET, str),
+    ("aws_secret_access_key", SECRET, str),
+    ("headers", {"Authorization": f"Bearer {SECRET}"}, lambda it: it["Authorization"]),
     ("DB_PASSWORD", SECRET, str),
     ("settings", {"auth": [{"client_secret": SECRET}]}, lambda it: it["auth"][0]["client_secret"]),
     ("login", Login("ann", SECRET), lambda it: it.password),

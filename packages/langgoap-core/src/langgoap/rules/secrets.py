@@ -20,8 +20,11 @@ MASK = "**********"
 MAX_ERROR_CHARS = 4_000
 _MAX_ARGUMENT_CHARS = 500
 _CREDENTIAL = re.compile(
-    r"(^|[_\W]|(?<=[a-z\d])(?=(?-i:[A-Z])))(api[_\W]?key|token|password|secret)$", re.I
+    r"(^|[_\W]|(?<=[a-z\d])(?=(?-i:[A-Z])))"  # the start of a word, in snake_case or camelCase
+    r"((api|access|private|secret)[_\W]?key|token|pass(word|phrase)|secret)$",
+    re.IGNORECASE,
 )
+_HTTP_CREDENTIALS = ("Bearer ", "Basic ")  # under another name, "authorization" is a payment's
 _SHORTEST_IN_TEXT = 4  # masking every "a" would garble each message, and give the secret away
 _MOST_SEARCHED = 2_000  # parts of one value: credentials lie near the top, and rows are many
 
@@ -66,6 +69,8 @@ class Secrets:
         if not isinstance(value, str):
             return hasattr(value, "get_secret_value")
         name = unscoped(key)
+        if name.lower() == "authorization" and value.startswith(_HTTP_CREDENTIALS):
+            return True
         return name in self._typed or (_names_a_credential(name) and name not in self._public)
 
     def _search(self, key: str, value: Any) -> None:

@@ -11,6 +11,7 @@ from langgoap.model.errors import DefinitionError, GoapError, did_you_mean
 from langgoap.model.goal import subgoals_of
 from langgoap.model.values import State
 from langgoap.rules.records import Phase
+from langgoap.rules.undo import standing
 from langgoap.rules.values import ABSENT
 from langgoap.runtime.options import Options
 from langgoap.runtime.progress import Progress
@@ -111,8 +112,9 @@ def refuse_if_unsettled(graph: Options, state: State, saver: Saver | None) -> No
             f"This thread can't start a new run: the outcome of {record.action!r} is unknown. "
             "Resume it with invoke(None, config), and answer its question first."
         )
-    if record := run.first(Phase.TO_UNDO):
-        raise GoapError(
-            f"This thread can't start a new run: {record.action!r} has yet to be undone. "
-            "Resume it with invoke(None, config) first."
-        )
+    for record in standing(run.known) if graph.undos else ():
+        if record.action in graph.undos:
+            raise GoapError(
+                f"This thread can't start a new run: its last has not ended, and {record.action!r} "
+                "may have to be undone. Answer its question, or go on with invoke(None, config)."
+            )

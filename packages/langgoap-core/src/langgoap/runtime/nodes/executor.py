@@ -47,12 +47,12 @@ def _take_steps(run: Run) -> Logic[str]:
         yield from _recover(run)
     settle_due(run)
     yield from recheck(run)
-    if run.has(Phase.PAUSED) and not run.attempts:
+    if is_resumed := run.has(Phase.PAUSED) and not run.attempts:
         yield from _continue_paused(run, writes_ahead)
     elif not writes_ahead:
         yield from admit(run)
     if called := bool(run.attempts) and not run.admits_next:
-        yield from _call(run)
+        yield from _call(run, is_resumed)
         yield from recheck(run)
     # Sensors may be slow, and a finished call is not left unstored while they are read.
     run.admits_next = writes_ahead and called and bool(run.graph.sensors)
@@ -138,7 +138,7 @@ def _continue_paused(run: Run, writes_ahead: bool) -> Logic[None]:
         yield from run.checkpoints.take_up()
 
 
-def _call(run: Run) -> Logic[None]:
+def _call(run: Run, is_resumed: bool) -> Logic[None]:
     attempts = list(run.attempts.values())
     fresh = [attempt for attempt in attempts if attempt.future is None]
     alone = len(fresh) == len(attempts) == 1 and not run.has(Phase.WAITING)
@@ -162,9 +162,12 @@ def _call(run: Run) -> Logic[None]:
         if attempt.future is None or attempt.future.done():
             if attempt.future:
                 attempt.future.result()  # raises a cancellation or an exit, which pass through
-            yield from _ended(run, attempt, attempt.error, alone)
+            # A pause stores nothing, so a call that has spent something must first be charged.
+            has_spent = attempt.meter.llm_call_count or attempt.report.charged
+            may_pause = alone and (is_resumed or not has_spent or not run.session.saver)
+            yield from _ended(run, attempt, attempt.error, may_pause)
         elif attempt.expires <= now:
-            yield from _ended(run, attempt, _time_out(run, attempt), alone)
+            yield from _ended(run, attempt, _time_out(run, attempt), False)
 
 
 def _time_out(run: Run, attempt: Attempt) -> TimeoutError:
@@ -178,10 +181,10 @@ def _time_out(run: Run, attempt: Attempt) -> TimeoutError:
     return TimeoutError("timed out at the run's time limit")
 
 
-def _ended(run: Run, attempt: Attempt, error: Exception | None, alone: bool) -> Logic[None]:
+def _ended(run: Run, attempt: Attempt, error: Exception | None, may_pause: bool) -> Logic[None]:
     record = attempt.record
     asked = isinstance(error, GraphInterrupt)
-    if isinstance(error, GraphBubbleUp) and not (asked and (record.once or not alone)):
+    if isinstance(error, GraphBubbleUp) and not (asked and (record.once or not may_pause)):
         raise error
     del run.attempts[record.id]
     yield from ending.charge_usage(run, attempt)
