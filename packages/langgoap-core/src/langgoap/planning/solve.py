@@ -26,6 +26,9 @@ Engine = Literal["search", "cpsat"]
 _SMALL = 60
 """Up to this many ops, search is tried first, to spare the time that OR-Tools takes to load."""
 
+_MANY_PARTS = 10
+"""With fewer, and no bounds, search puts the parts in order sooner than CP-SAT counts them."""
+
 _QUICK_ESTIMATE = 12
 """The work for each op within which the landmarks of most tasks are found."""
 
@@ -93,9 +96,8 @@ class _Solver:
         if not task.monotone and route.rewards_padding:
             return False
         parts = None if route.timed or route.rewards_padding else split(task)
-        if not (
-            task.monotone or route.bounds or route.timed or self.engine or (parts and parts.parts)
-        ):
+        many = parts is not None and len(parts.parts) >= _MANY_PARTS
+        if not (task.monotone or route.bounds or route.timed or self.engine or many):
             return False
         if not self.engine and (patience := self._patience(task)):
             with self.effort.at_most(patience * MILLISECOND):
