@@ -1,6 +1,8 @@
 """Tasks that are split into parts and solved by counting, judged by searches that share no code."""
 
 from collections import Counter
+from dataclasses import replace
+from datetime import timedelta
 from random import Random
 
 import pytest
@@ -120,3 +122,16 @@ def test_the_last_entity_frees_the_lock_too():
         ]
     found = plan({"lock": "free"}, GoalSpec({f"done{i}": True for i in range(40)}), actions)
     assert (found.total_cost, found.optimal) == (120, True)
+
+
+@pytest.mark.parametrize("seconds", [3, 4, 60])
+def test_a_deadline_beside_a_cap(seconds):
+    """A fetch takes 1 s, a mirror 3 s and a summary 1 s. The cap needs 10 mirrors."""
+    start, goal, actions, _ = entities(20, cap=0.03)
+    lengths = {"fetch": 1, "mirror": 3, "summarize": 1}
+    actions = [
+        replace(it, duration=timedelta(seconds=lengths.get(it.name.split("[")[0], 0)))
+        for it in actions
+    ]
+    found = plan(start, replace(goal, deadline=timedelta(seconds=seconds)), actions)
+    assert (found and (found.total_cost, found.optimal)) == (None if seconds < 4 else (110, True))

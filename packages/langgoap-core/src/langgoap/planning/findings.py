@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from operator import le
 
+from langgoap.model.action import ActionSpec
 from langgoap.model.limits import MAX_PLAN_STEPS
 from langgoap.model.values import total
 from langgoap.planning.compile.task import Task
@@ -35,7 +36,10 @@ class Findings:
 
     def offer(self, task: Task, ops: Sequence[int], *, draft: bool = False) -> Replay:
         """Keep a plan if it is valid and adds something. It must hold no needless step."""
-        if len(steps := task.steps(ops)) > MAX_PLAN_STEPS:
+        return self.offer_steps(task, task.steps(ops), draft=draft)
+
+    def offer_steps(self, task: Task, steps: Sequence[ActionSpec], *, draft: bool) -> Replay:
+        if len(steps) > MAX_PLAN_STEPS:
             raise TooLong
         plan = Replay(task.state, task.route, task.catalog, steps, self.effort)
         plan.draft = draft and not task.route.rewards_delay

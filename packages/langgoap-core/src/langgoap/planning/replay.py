@@ -70,8 +70,13 @@ class Replay:
         for key, wanted in action.preconditions.items():
             if not holds(self.state, key, wanted):
                 return f"{action.name!r} needs {key} = {wanted!r}, which does not hold by then."
-        for key in self._absent(self.catalog.dependencies_of(action)) if action.inputs else ():
-            return f"{action.name!r} needs the input {key!r}, which no earlier step writes."
+        for key in action.inputs:
+            if (
+                key not in self.written
+                and key not in self.state
+                and key in self.catalog.dependencies_of(action)
+            ):
+                return f"{action.name!r} needs the input {key!r}, which no earlier step writes."
         if self._held and (stage := self._held.get(action.name, 0)) > len(self.barriers):
             return f"{action.name!r} is for a later goal, and comes before goal {stage} is reached."
         if action.uses and (clause := scheduling.over_capacity(action, self.route.capacities)):

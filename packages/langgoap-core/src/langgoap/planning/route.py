@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from langgoap.model.action import MAKESPAN
 from langgoap.model.constraints import ConstraintSpec, Maximize, Measure, Objective
@@ -33,6 +34,15 @@ class Route:
     @classmethod
     def all_of(cls, goal: Goal) -> list["Route"]:
         return [cls(parts) for parts in routes(goal)]
+
+    def without_deadlines(self) -> "Route":
+        """The same route, less its bounds on the makespan."""
+
+        def untimed(part: GoalSpec) -> GoalSpec:
+            bounds = [it for it in part.constraints if it.key != MAKESPAN]
+            return replace(part, constraints=bounds, deadline=None)
+
+        return Route(list(map(untimed, self.parts)))
 
     @property
     def timed(self) -> bool:

@@ -72,6 +72,8 @@ class _Solver:
                 return
         if (self.route.timed and relaxed.hurry(task)) or relaxed.spare_caps(task):
             return
+        if self._has_time_to_spare(task):
+            return
         if self.engine == "search" or not self._select(task, root):
             self._search(task, root)
 
@@ -88,6 +90,26 @@ class _Solver:
             self.relaxed.secure(task)
         return relaxation.estimate(task.start)
 
+    def _has_time_to_spare(self, task: Task) -> bool:
+        """Plan with no regard to a deadline, which is far easier. That plan may meet it anyway."""
+        route, problem = self.route, self.problem
+        if not route.timed or not route.additive or route.rewards_padding or self.findings.front:
+            return False
+        untimed = route.without_deadlines()
+        if len(task.pre) <= _SMALL or (task.monotone and not untimed.bounds):
+            return False  # Little would be saved.
+        easier = Findings(self.effort)
+        with self.effort.at_most(2_000 * MILLISECOND):
+            solve(
+                Problem(problem.start, untimed, problem.catalog, problem.blacklisted),
+                easier,
+                self.engine,
+            )
+        for plan in easier.plans:
+            timed = self.findings.offer_steps(task, plan.steps, draft=True)
+            return easier.complete and not timed.flaw and timed.rank == plan.rank
+        return easier.complete
+
     def _select(self, task: Task, root: Estimate) -> bool:
         """Use CP-SAT, if it suits the task."""
         route = self.route
@@ -99,7 +121,7 @@ class _Solver:
         many = parts is not None and len(parts.parts) >= _MANY_PARTS
         if not (task.monotone or route.bounds or route.timed or self.engine or many):
             return False
-        if not self.engine and (patience := self._patience(task)):
+        if not self.engine and (patience := self._patience(task, many)):
             with self.effort.at_most(patience * MILLISECOND):
                 self._search(task, root)
                 return True
@@ -118,13 +140,15 @@ class _Solver:
             return select(parts)
         return False
 
-    def _patience(self, task: Task) -> int:
+    def _patience(self, task: Task, many_parts: bool) -> int:
         """The milliseconds' worth of search to try before CP-SAT."""
         if len(task.pre) <= _SMALL // 3:
             return 100
         # Under a clock, a shorter budget would have searched. More time must not do worse.
-        if self.effort.deadline or not (task.monotone or self.route.timed):
+        if self.effort.deadline:
             return 30
+        if not (task.monotone or self.route.timed):
+            return 0 if many_parts and len(task.pre) > 5 * _SMALL else 30
         return 8 if len(task.pre) <= _SMALL else 0
 
     def _search(self, task: Task, root: Estimate) -> None:

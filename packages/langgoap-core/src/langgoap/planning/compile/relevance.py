@@ -116,7 +116,9 @@ class _Gatherer:
                 names.add(action.name)
                 if self.usable(action):
                     self.found.append(action)
-                    inputs = self.catalog.dependencies_of(action) if action.inputs else ()
+                    # Its own form is the one input that an action never waits for.
+                    form = action.human_input_key
+                    inputs = self.catalog.dependencies_of(action) if form else action.inputs
                     queue += self.makers(action.preconditions, inputs)
 
     def makers(self, conditions: State, data: Iterable[str]) -> list[ActionSpec]:

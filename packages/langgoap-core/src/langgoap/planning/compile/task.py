@@ -69,7 +69,7 @@ class Task:
         self._written = set[str]().union(*self.effects)
         self.pre = [self._needs(it.preconditions) for it in actions]
         for action, pre in zip(actions, self.pre, strict=True):
-            if action.inputs:
+            if action.inputs and not action.inputs.keys() <= state.keys():
                 pre += self._needs_data(catalog.dependencies_of(action))
         gains, weights = self._compile_goal()
         self.sets = list(map(self.sets_of, actions, self.effects))
@@ -132,9 +132,11 @@ class Task:
         return needs
 
     def _needs_data(self, keys: Iterable[str]) -> list[int]:
-        absent = [key for key in keys if key not in self.state]
-        self.data.update((key, self._new_atom()) for key in absent if key not in self.data)
-        return [self.data[key] for key in absent]
+        needs, data = [], self.data
+        for key in keys:
+            if key not in self.state:
+                needs.append(data[key] if key in data else data.setdefault(key, self._new_atom()))
+        return needs
 
     def _compile_goal(self) -> tuple[list[int], list[float]]:
         """Set the goal, and append the bookkeeping ops. Returns what each adds, and its cost."""
@@ -173,8 +175,9 @@ class Task:
             for key, value in effects.items():
                 sets |= {atom: OTHER for it, atom in self._soft_on.get(key, ()) if it != value}
         if self.data:
-            keys = (*self.catalog.outputs_of(action), *effects)
-            sets |= {self.data[key]: self.data[key] for key in keys if key in self.data}
+            for key in (*self.catalog.outputs_of(action), *effects):
+                if (atom := self.data.get(key)) is not None:
+                    sets[atom] = atom
         return sets
 
     def _compile_undoing(self, actions: Sequence[ActionSpec]) -> None:

@@ -3,6 +3,7 @@
 A *pattern* is a few variables. The task as seen through one is small enough to solve for all its
 states. Each pattern takes only as much of each op's price as its distances need, and leaves the
 rest to the next, so the distances add up (saturated cost partitioning; Seipp and Helmert 2018).
+Mutexes tell a pattern of steps that the rest of the task rules out (Haslum and others 2005).
 """
 
 import math
@@ -11,6 +12,7 @@ from heapq import heappop, heappush
 from operator import ge
 
 from langgoap.planning.compile.state_space import StateSpace, unpack
+from langgoap.planning.heuristics.mutexes import Mutexes
 
 Sum = list[tuple[int, dict[int, float]]]
 """For each pattern, its bits, and the distance to the goal for each value of them."""
@@ -33,21 +35,27 @@ def distance(tables: Tables, state: int) -> float:
 class _Projection:
     """The reachable states of one pattern. Ops that look alike through it form a group."""
 
-    def __init__(self, space: StateSpace, bits: int, ops: Sequence[int]) -> None:
+    def __init__(
+        self, space: StateSpace, bits: int, ops: Sequence[int], barred: Sequence[int]
+    ) -> None:
+        """`barred` has the bits that can't be set when each op runs, and last, at the goal."""
         self.space, self.bits = space, bits
-        groups: dict[tuple[int, int, int], list[int]] = {}
+        self._goal_bits = (space.goal | barred[-1]) & bits
+        groups: dict[tuple[int, int, int, int], list[int]] = {}
         pre, keep, add = space.pre, space.keep, space.add
         for op in ops:
-            groups.setdefault((pre[op] & bits, keep[op] & bits, add[op] & bits), []).append(op)
+            seen = (pre[op] | barred[op]) & bits, pre[op] & bits, keep[op] & bits, add[op] & bits
+            groups.setdefault(seen, []).append(op)
         self.groups = list(groups.values())
-        by_need: dict[int, list[tuple[int, int, int]]] = {}
-        for group, (needs, kept, added) in enumerate(groups):
-            by_need.setdefault(needs, []).append((group, kept, added))
+        by_need: dict[tuple[int, int], list[tuple[int, int, int]]] = {}
+        for group, (read, needs, kept, added) in enumerate(groups):
+            by_need.setdefault((read, needs), []).append((group, kept, added))
+        tests = [(*key, moves) for key, moves in by_need.items()]
         self.states = [space.start & bits]
         self.incoming: list[list[tuple[int, int]]] = [[]]
         numbers = {self.states[0]: 0}
         for source, state in enumerate(self.states):
-            moves = [it for needs in by_need if state & needs == needs for it in by_need[needs]]
+            moves = [it for read, needs, found in tests if state & read == needs for it in found]
             space.effort.spend(space.weight + len(by_need) // 20 + len(moves))
             for group, kept, added in moves:
                 if (target := numbers.get(after := state & kept | added)) is None:
@@ -62,7 +70,7 @@ class _Projection:
         self.space.effort.spend(self._work)
         cheapest = [min(map(price.__getitem__, group)) for group in self.groups]
         goal, onward = self.space.goal & self.bits, {}
-        found = [0 if state & goal == goal else math.inf for state in self.states]
+        found = [0 if state & self._goal_bits == goal else math.inf for state in self.states]
         queue = [(far, target) for target, far in enumerate(found) if not far]
         while queue:
             far, target = heappop(queue)
@@ -108,10 +116,12 @@ class PatternDatabases:
 
     def __init__(self, space: StateSpace) -> None:
         self.space, task = space, space.task
+        mutexes = Mutexes(space)
+        self._barred = [~mutexes.compatible(it) for it in (*task.pre, task.goal)]
         self._built: list[_Projection] = []
         self._writers: dict[int, list[int]] = {variable: [] for variable in space.bits_of}
         for op, sets in enumerate(task.sets):
-            for variable in sets:
+            for variable in () if self._barred[op] & space.pre[op] else sets:
                 self._writers[variable].append(op)
         self._seen = {frozenset([task.variable[atom]]) for atom in task.goal}
         self._queue = sorted(map(self._entry, self._seen))
@@ -131,7 +141,9 @@ class PatternDatabases:
                 break
             heappop(self._queue)
             ops = sorted(set[int]().union(*[self._writers[it] for it in variables]))
-            self._built.append(_Projection(space, sum(space.bits_of[it] for it in variables), ops))
+            self._built.append(
+                _Projection(space, sum(space.bits_of[it] for it in variables), ops, self._barred)
+            )
             for atom in self._built[-1].oversights():
                 if (larger := frozenset([*variables, space.task.variable[atom]])) not in self._seen:
                     self._seen.add(larger)
