@@ -6,8 +6,8 @@ from operator import le
 
 import pytest
 
-from langgoap import BendableScore, Catalog, HardSoftScore, explain, pareto_plans, plan
-from langgoap.planning import find_flaw
+from langgoap import BendableScore, Catalog, HardSoftScore
+from langgoap.planning import explain, find_flaw, pareto_plans, plan
 from tests.planning.brute import good_plans, random_problem
 
 SEEDS = range(int(os.environ.get("LANGGOAP_TEST_SEEDS", "50")))

@@ -112,7 +112,7 @@ class Replay:
     def _sum(self, measure: Measure) -> Decimal:
         if measure.key == MAKESPAN:
             return exact(self.schedule.makespan.total_seconds())
-        return sum(map(exact, map(measure.amount, self.steps, self.costs)), Decimal())
+        return _exact_sum(map(measure.amount, self.steps, self.costs))
 
     def used(self, measure: Measure) -> float:
         """The plan's sum under `measure`, or the length of its schedule in seconds."""
@@ -131,7 +131,7 @@ class Replay:
 
     @cached_property
     def cost(self) -> float:
-        return total(self.costs)
+        return float(_exact_sum(self.costs))
 
     @cached_property
     def rank(self) -> tuple[float, ...]:
@@ -145,7 +145,7 @@ class Replay:
             -self.used(objective) if objective.direction is Maximize else self.used(objective)
             for objective in self.route.ranking.values()
         ]
-        return (*signed, float(sum(map(exact, self.costs), sum(extras))) if extras else self.cost)
+        return (*signed, float(_exact_sum(self.costs) + sum(extras)) if extras else self.cost)
 
     def _score(self) -> Score:
         if not (self.route.measures or self.route.soft_goals):
@@ -165,7 +165,7 @@ class Replay:
         shortest = not timed or self.schedule.optimal or self.route.ranks_makespan
         return CSPMetadata(
             "optimal" if optimal and shortest else "feasible",
-            {key: total(spent[key]) for key in sorted(spent)},
+            {key: float(_exact_sum(spent[key])) for key in sorted(spent)},
             {name: self.used(objective) for name, objective in self.route.ranking.items()},
             self.schedule.entries if timed else (),
             self.schedule.makespan if timed else None,
@@ -185,6 +185,14 @@ class Replay:
             dependencies=self.dependencies,
             metadata=PlanMetadata(self._csp(optimal)),
         )
+
+
+def _exact_sum(amounts: Iterable[float]) -> Decimal:
+    """A long plan repeats a few amounts, and to make one exact is slow."""
+    counts: dict[float, int] = {}
+    for amount in amounts:
+        counts[amount] = counts.get(amount, 0) + 1
+    return sum([exact(amount) * count for amount, count in counts.items()], Decimal())
 
 
 def quantity(bound: ConstraintSpec, amount: float) -> str:

@@ -1,13 +1,14 @@
 """Which solver gets a task, and for how long. Each one's answer is exact; this is about speed."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Literal
 
 from langgoap.planning.compile.callables import Unwatched
 from langgoap.planning.compile.macros import Macros
-from langgoap.planning.compile.parts import Split, split
+from langgoap.planning.compile.parts import split
 from langgoap.planning.compile.problem import Problem
 from langgoap.planning.compile.state_space import StateSpace
 from langgoap.planning.compile.task import Task
@@ -28,6 +29,9 @@ _SMALL = 60
 
 _MANY_PARTS = 10
 """With fewer, and no bounds, search puts the parts in order sooner than CP-SAT counts them."""
+
+_MOSTLY = 0.9
+"""Unless this share of the ops is in parts, their cheapest paths are seldom a plan."""
 
 _QUICK_ESTIMATE = 12
 """The work for each op within which the landmarks of most tasks are found."""
@@ -74,7 +78,18 @@ class _Solver:
             return
         if self._has_time_to_spare(task):
             return
-        if self.engine == "search" or not self._select(task, root):
+        countable = not (task.dynamic or self.route.timed or self.route.rewards_padding)
+        parts = split(task) if countable else None
+        macros = cache(partial(Macros, task, self.effort, parts))
+        if (
+            parts
+            and not task.monotone
+            and parts.share >= _MOSTLY
+            and relaxed.proves_by_parts(macros(), root)
+        ):
+            return
+        many_parts = parts is not None and len(parts.parts) >= _MANY_PARTS
+        if self.engine == "search" or not self._select(task, root, macros, many_parts):
             self._search(task, root)
 
     def _root(self, task: Task) -> Estimate | None:
@@ -92,36 +107,33 @@ class _Solver:
 
     def _has_time_to_spare(self, task: Task) -> bool:
         """Plan with no regard to a deadline, which is far easier. That plan may meet it anyway."""
-        route, problem = self.route, self.problem
+        route, given = self.route, self.problem
         if not route.timed or not route.additive or route.rewards_padding or self.findings.front:
             return False
         untimed = route.without_deadlines()
         if len(task.pre) <= _SMALL or (task.monotone and not untimed.bounds):
             return False  # Little would be saved.
         easier = Findings(self.effort)
+        problem = Problem(given.start, untimed, given.catalog, given.blacklisted)
         with self.effort.at_most(2_000 * MILLISECOND):
-            solve(
-                Problem(problem.start, untimed, problem.catalog, problem.blacklisted),
-                easier,
-                self.engine,
-            )
+            solve(problem, easier, self.engine)
         for plan in easier.plans:
             timed = self.findings.offer_steps(task, plan.steps, draft=True)
             return easier.complete and not timed.flaw and timed.rank == plan.rank
         return easier.complete
 
-    def _select(self, task: Task, root: Estimate) -> bool:
+    def _select(
+        self, task: Task, root: Estimate, macros: Callable[[], Macros], many_parts: bool
+    ) -> bool:
         """Use CP-SAT, if it suits the task."""
         route = self.route
         if task.dynamic or route.rewards_delay or (route.timed and len(route.parts) > 1):
             return False
         if not task.monotone and route.rewards_padding:
             return False
-        parts = None if route.timed or route.rewards_padding else split(task)
-        many = parts is not None and len(parts.parts) >= _MANY_PARTS
-        if not (task.monotone or route.bounds or route.timed or self.engine or many):
+        if not (task.monotone or route.bounds or route.timed or self.engine or many_parts):
             return False
-        if not self.engine and (patience := self._patience(task, many)):
+        if not self.engine and (patience := self._patience(task, many_parts)):
             with self.effort.at_most(patience * MILLISECOND):
                 self._search(task, root)
                 return True
@@ -129,15 +141,15 @@ class _Solver:
             return False
         from langgoap.planning.cpsat.selection import Selection
 
-        def select(parts: Split | None) -> bool:
-            return Selection(Macros(task, self.effort, parts), self.findings, root).run()
+        def select(macros: Macros) -> bool:
+            return Selection(macros, self.findings, root).run()
 
         if task.monotone:  # Only the whole task's model rules out that parts wait for each other.
-            return select(parts) or (parts is not None and select(None))
+            return select(macros()) or (not route.timed and select(Macros(task, self.effort)))
         if route.timed and not Slots(task).repeats:
-            return select(None)
+            return select(macros())
         with self.effort.at_most(4_000 * MILLISECOND):
-            return select(parts)
+            return select(macros())
         return False
 
     def _patience(self, task: Task, many_parts: bool) -> int:
@@ -156,7 +168,7 @@ class _Solver:
         if self.route.additive and not (self.route.bounds or findings.front):
             self._race(space, root)
             return
-        # A monotone task has had its best guess. Any other may still be settled by price alone.
+        # A monotone task has had its relaxed plan. Any other may still be settled by price alone.
         if not task.monotone:
             with self.effort.at_most(5_000 * MILLISECOND):
                 ops = self._race(space, root)

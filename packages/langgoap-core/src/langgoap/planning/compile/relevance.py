@@ -52,14 +52,22 @@ class Index:
         if (found := self._by_value.get(key)) is None:
             found = {}
             for action in self.writers(key):
-                value = _COMPUTED if callable(action.effects) else action.effects[key]
-                found.setdefault(value, []).append(action)
+                effects = action.effects
+                found.setdefault(_COMPUTED if callable(effects) else effects[key], []).append(
+                    action
+                )
             if found:
                 self._by_value[key] = found
         return found
 
     def giving(self, key: str, value: object) -> Sequence[ActionSpec]:
         """The actions that may make one fact true."""
+        first, others = self._writers
+        if key not in others:  # Most keys have one writer, and need no table.
+            action = first.get(key)
+            if action and (callable(action.effects) or holds(action.effects, key, value)):
+                return (action,)
+            return ()
         setters = self.setters(key)
         if _COMPUTED in setters:
             return [*setters.get(value, ()), *setters[_COMPUTED]]

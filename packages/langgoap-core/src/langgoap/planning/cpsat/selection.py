@@ -18,15 +18,15 @@ from langgoap.planning.compile.task import Task
 from langgoap.planning.cpsat import sums
 from langgoap.planning.cpsat.cutting_planes import binding_landmarks
 from langgoap.planning.cpsat.makespan import Timing, scout
-from langgoap.planning.cpsat.sequencing import in_order
 from langgoap.planning.effort import MILLISECOND, Exhausted
 from langgoap.planning.findings import Findings
 from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
 from langgoap.planning.heuristics.relaxed_plans import RelaxedPlans
+from langgoap.planning.heuristics.sequencing import in_order
 from langgoap.scheduling.solving import new_solver, solve
 
 _DETERMINISTIC_SECOND = 1_500 * MILLISECOND
-_FIRST_TRY = 0.00022
+_FIRST_TRY = 0.0004
 """Deterministic seconds for each op. Most tasks need fewer, and are spared the cutting planes."""
 
 # The linear relaxation does the proving, and the task is pruned already.

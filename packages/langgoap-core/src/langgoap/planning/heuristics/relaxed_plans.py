@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from math import isqrt
 
 from langgoap.planning.compile.integer_costs import STEPS
+from langgoap.planning.compile.macros import Macros
 from langgoap.planning.compile.task import Task
 from langgoap.planning.findings import Findings
 from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
+from langgoap.planning.heuristics.sequencing import in_order
 from langgoap.planning.replay import Replay
 from langgoap.scheduling.project import in_ticks
 
@@ -45,6 +47,24 @@ class RelaxedPlans:
             return False
         return task.price_of(ops) // STEPS == root.bound // STEPS and self.settles(plan)
 
+    def proves_by_parts(self, macros: Macros, root: Estimate) -> bool:
+        """Give each part its cheapest path, and add the other ops that every plan holds.
+
+        No plan has a lower price. So if these can be put in order, that is the cheapest plan.
+        """
+        task, counts = macros.task, [0] * len(macros.all)
+        for parts, paths, _ in macros.groups:
+            if not paths:
+                return True
+            counts[min(paths, key=lambda it: macros.rows[it][-1])] = len(parts)
+        for _, ops in root.landmarks:
+            if len(ops) == 1 and (index := macros.single.get(min(ops))) is not None:
+                counts[index] = 1
+        runs = macros.runs(counts)
+        self.findings.raise_bound(task, sum(map(task.price_of, runs)))
+        plan = in_order(task, runs, self.effort)
+        return plan is not None and self.settles(self.findings.offer(task, plan))
+
     def greedy(self, task: Task, price: Sequence[int]) -> list[int]:
         """A relaxed plan that takes the way to each atom that seems cheapest at these prices."""
         relaxation = Relaxation(task, self.effort)
@@ -65,6 +85,7 @@ class RelaxedPlans:
         return best
 
     def improve(self, task: Task, root: Estimate) -> None:
+        """Offer the better of the landmarks' plan and the greedy one, once it is improved."""
         first = Relaxation(task, self.effort).minimal(root.relaxed_plan)
         best = min(first, self.greedy(task, task.price), key=task.price_of)
         self.offer(task, self.improved(task, best))
