@@ -1,7 +1,11 @@
-"""The planner beside langgoap 0.1.2 and Fast Downward. Every plan is validated."""
+"""The planner beside langgoap 0.1.2 and Fast Downward. Every plan is validated.
+
+All times are CPU time, so that a busy machine is about as fair to one planner as to another.
+"""
 
 import gc
 import json
+import resource
 import signal
 import subprocess
 import tracemalloc
@@ -9,20 +13,35 @@ from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
 from importlib import import_module
+from itertools import product
 from math import isclose, lcm
 from pathlib import Path
 from statistics import geometric_mean
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import process_time
 from timeit import repeat
 from typing import Any, NamedTuple
 
 from benchmarks import peers
-from benchmarks.tasks import Task, arguments, chain, checked_cost, generate, load
-from langgoap import Catalog, PlanningLimitError, plan
+from benchmarks.entities import SHAPES, entities
+from benchmarks.tasks import (
+    Task,
+    arguments,
+    chain,
+    checked_cost,
+    generate,
+    load,
+    moved,
+    tight_web,
+    web,
+)
+from langgoap import Catalog, PlanningLimitError, plan, planning
 
 LIMIT = 10
 """Seconds for each task. A task that is not solved optimally counts as this."""
+
+_UNSOLVABLE = (11, 12)
+"""Fast Downward's exit codes for a task that has no plan."""
 
 
 class Run(NamedTuple):
@@ -41,19 +60,19 @@ def best_of_five(run: Callable[[], Run]) -> Run:
 
 def run_ours(task: Task) -> Run:
     start, goal, actions = arguments(task)
-    began = perf_counter()
+    began = process_time()
     try:
         found = plan(start, goal, actions)
     except PlanningLimitError:
         return Run()
-    seconds = perf_counter() - began
+    seconds = process_time() - began
     return Run(seconds, found.action_names, found.optimal) if found else Run()
 
 
 def run_peer(task: Task) -> Run:
     command = [peers.peer_python(), "-I", Path(__file__).with_name("planning_peer.py")]
     done = subprocess.run(command, input=json.dumps([task, LIMIT]).encode(), stdout=subprocess.PIPE)
-    if done.returncode == -signal.SIGALRM:
+    if done.returncode == -signal.SIGPROF:
         return Run()
     done.check_returncode()
     return Run(*json.loads(done.stdout))
@@ -104,18 +123,25 @@ def to_sas(task: Task) -> str:
     return "\n".join(map(str, [*lines, len(actions), *operators, 0, ""]))
 
 
+def _children_time() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def run_fast_downward(task: Task) -> Run:
     search = "astar(lmcut(), pruning=atom_centric_stubborn_sets())"
     command, sas = [peers.fast_downward(), "--search", search], to_sas(task).encode()
     with TemporaryDirectory() as folder:
-        began = perf_counter()
-        try:
-            subprocess.run(
-                command, input=sas, cwd=folder, capture_output=True, timeout=LIMIT, check=True
-            )
-        except subprocess.TimeoutExpired:
+        began = _children_time()
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+        with subprocess.Popen(command, cwd=folder, **pipes) as process:
+            resource.prlimit(process.pid, resource.RLIMIT_CPU, (LIMIT, LIMIT))
+            process.communicate(sas)
+        seconds = _children_time() - began
+        if process.returncode:
+            if seconds < LIMIT * 0.9 and process.returncode not in _UNSOLVABLE:
+                raise subprocess.CalledProcessError(process.returncode, command)
             return Run()
-        seconds = perf_counter() - began
         lines = Path(folder, "sas_plan").read_text().splitlines()
     return Run(seconds, [line[1:-1] for line in lines if line.startswith("(")])
 
@@ -157,7 +183,11 @@ def scaling() -> None:
     for bystanders in (990, 9_900, 99_000):
         start, goal, actions = arguments(chain(10, bystanders))
         first, again = (
-            min(repeat(partial(plan, start, goal, given), "gc.enable()", number=1))
+            min(
+                repeat(
+                    partial(plan, start, goal, given), "gc.enable()", timer=process_time, number=1
+                )
+            )
             for given in (actions, Catalog(actions))
         )
         tracemalloc.start()
@@ -167,27 +197,64 @@ def scaling() -> None:
         print(f"{bystanders:>10,}{first * 1000:>16.2f}{again * 1000:>12.2f}{peak / 1e6:>10.2f}")
 
 
+def many_jobs() -> None:
+    """The tasks that subgoals become. No peer has both caps and data."""
+    print(f"\n{'entities (times in ms)':38}{'100':>8}{'1,000':>8}{'growth':>8}  answer")
+    for (name, options), seed in product(SHAPES.items(), (None, 0)):
+        times = []
+        for count in (100, 1_000):
+            case = entities(count, seed=seed, **options)
+            found = planning.plan(*case)
+            work = partial(planning.plan, *case) if found else partial(planning.explain, *case[:3])
+            times.append(1000 * min(repeat(work, "gc.enable()", process_time, 3, number=1)))
+        answer = "no plan, explained" if not found else "proven" if found.optimal else "unproven"
+        label = name + (", alike" if seed is None else ", varied")
+        print(f"{label:38}{times[0]:>8.1f}{times[1]:>8.1f}{times[1] / times[0]:>7.1f}x  {answer}")
+
+
+def past_proof() -> None:
+    """Meshes that are too large to prove. A plan must still come back, with its bound."""
+    print(f"\n{'task':24}{'seconds':>8}{'cost':>8}{'bound':>8}")
+    for task in (web(5_000, 11), tight_web(5_000, 11), tight_web(5_000, 12)):
+        given, began = arguments(task), process_time()
+        found, seconds = plan(*given), process_time() - began
+        if checked_cost(task, found.action_names) is None:
+            raise SystemExit("One of our plans is not valid.")
+        print(f"{task['name']:24}{seconds:>8.1f}{found.total_cost:>8g}{found.lower_bound:>8g}")
+
+
 def main(tasks: Path | None) -> None:
-    import_module("ortools.sat.python.cp_model")  # Imports are not timed.
+    import_module("langgoap.planning.cpsat.selection")  # Imports are not timed.
     planners = ("ours", "langgoap 0.1.2", "Fast Downward")
     results: dict[str, list[dict[str, float | str]]] = {}
-    print(f"{'task (times in ms)':34}{'actions':>8}" + "".join(f"{who:>16}" for who in planners))
+    print(f"{'task (times in ms)':40}{'actions':>8}" + "".join(f"{who:>16}" for who in planners))
     sets = load(tasks) if tasks else generate()
+    only_fast_downward = {"ipc, moved": list(map(moved, sets.get("ipc", ())))}
+    if not tasks:
+        only_fast_downward = {"dense meshes": [web(600, seed) for seed in range(11, 21)]}
     gc.freeze()  # The loaded tasks are no part of any planner's heap.
-    for name, members in sets.items():
+    for name, members in (sets | only_fast_downward).items():
         for task in members:
-            runs = [best_of_five(partial(run_ours, task)), run_peer(task)]
+            runs = {"ours": best_of_five(partial(run_ours, task))}
+            if name in sets:
+                runs["langgoap 0.1.2"] = run_peer(task)
             if not task.get("caps"):
-                runs.append(best_of_five(partial(run_fast_downward, task)))
-            row = judge(task, dict(zip(planners, runs, strict=False)))
-            results.setdefault(name, []).append(row)
-            cells = [it if isinstance(it, str) else f"{it * 1000:,.2f}" for it in row.values()]
-            line = "".join(f"{cell:>16}" for cell in cells)
-            print(f"{task['name']:34}{len(task['actions']):>8}{line}", flush=True)
+                runs["Fast Downward"] = best_of_five(partial(run_fast_downward, task))
+            if name == "ipc, moved" and all(it.names is None for it in runs.values()):
+                continue  # The walk led to a dead end.
+            results.setdefault(name, []).append(row := judge(task, runs))
+            cells = [row.get(who, "") for who in planners]
+            line = "".join(
+                f"{it:>16}" if isinstance(it, str) else f"{it * 1000:>16,.2f}" for it in cells
+            )
+            print(f"{task['name']:40}{len(task['actions']):>8}{line}", flush=True)
     for name, rows in results.items():
         summarise(name, rows)
     if {"tools", "wsc08"} <= results.keys():
         summarise("tools and wsc08", results["tools"] + results["wsc08"])
-    scaling()
+    if not tasks:
+        many_jobs()
+        past_proof()
+        scaling()
     if any(row["ours"] == "invalid" for rows in results.values() for row in rows):
         raise SystemExit("One of our plans is not valid.")

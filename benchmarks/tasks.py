@@ -53,6 +53,20 @@ def checked_cost(task: Task, names: list[str]) -> float | None:
     return cost if task["goal"].items() <= state.items() else None
 
 
+def moved(task: Task, steps: int = 30) -> Task:
+    """The same task from another start: where a seeded walk of random steps ends."""
+    rng, state = Random(task["name"]), dict(task["start"])
+    for _ in range(steps):
+        ready = [it for it in task["actions"] if it["preconditions"].items() <= state.items()]
+        if (
+            ready
+            and not task["goal"].items() <= (after := state | rng.choice(ready)["effects"]).items()
+        ):
+            state = after
+    kept = {key: task[key] for key in ("goal", "actions")}
+    return {"name": f"{task['name']}-moved", "start": state, **kept}
+
+
 class _Maker:
     """Collects the actions of one generated task."""
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from langgoap.planning.compile.callables import Unwatched
 from langgoap.planning.compile.macros import Macros
-from langgoap.planning.compile.parts import split
+from langgoap.planning.compile.parts import Split, split
 from langgoap.planning.compile.problem import Problem
 from langgoap.planning.compile.state_space import StateSpace
 from langgoap.planning.compile.task import Task
@@ -30,9 +30,6 @@ _SMALL = 60
 _MANY_PARTS = 10
 """With fewer, and no bounds, search puts the parts in order sooner than CP-SAT counts them."""
 
-_MOSTLY = 0.9
-"""Unless this share of the ops is in parts, their cheapest paths are seldom a plan."""
-
 _QUICK_ESTIMATE = 12
 """The work for each op within which the landmarks of most tasks are found."""
 
@@ -52,6 +49,12 @@ def solve(problem: Problem, findings: Findings, engine: Engine | None = None) ->
                 with suppress(Exhausted):
                     findings.offer(*solver.spare)
             return None
+
+
+def _stand_alone(task: Task, parts: Split, root: Estimate) -> bool:
+    """Whether there are parts, and every op that is in none is in every plan."""
+    certain = [ops for _, ops in root.landmarks if len(ops) == 1]
+    return bool(parts.parts) and len(set[int]().union(*parts.parts, *certain)) == len(task.pre)
 
 
 class _Solver:
@@ -81,14 +84,10 @@ class _Solver:
         countable = not (task.dynamic or self.route.timed or self.route.rewards_padding)
         parts = split(task) if countable else None
         macros = cache(partial(Macros, task, self.effort, parts))
-        if (
-            parts
-            and not task.monotone
-            and parts.share >= _MOSTLY
-            and relaxed.proves_by_parts(macros(), root)
-        ):
-            return
         many_parts = parts is not None and len(parts.parts) >= _MANY_PARTS
+        worthwhile = parts and not task.monotone and (many_parts or _stand_alone(task, parts, root))
+        if worthwhile and relaxed.proves_by_parts(macros(), root):
+            return
         if self.engine == "search" or not self._select(task, root, macros, many_parts):
             self._search(task, root)
 

@@ -33,11 +33,6 @@ class Split(NamedTuple):
     pre: Sequence[Sequence[int]]
     goal: set[int]
 
-    @property
-    def share(self) -> float:
-        """How much of the task is in parts."""
-        return sum(map(len, self.parts)) / (len(self.pre) or 1)
-
 
 def split(task: Task) -> Split:
     """The parts; or none, unless there are several and they hold most of the ops."""
@@ -66,8 +61,9 @@ def split(task: Task) -> Split:
         if jobs or var in goal_variables:
             with_goal.add(name)
     parts = sorted(sorted(ops) for name, ops in members.items() if name in with_goal)
-    found = Split(parts, shared, pre, goal)
-    return found if len(parts) > 1 and found.share >= 0.5 else Split([], shared, task.pre, goal)
+    if len(parts) < 2 or 2 * sum(map(len, parts)) < len(pre):
+        return Split([], shared, task.pre, goal)
+    return Split(parts, shared, pre, goal)
 
 
 def _implied_goal(task: Task) -> tuple[set[int], list[list[int]]]:
