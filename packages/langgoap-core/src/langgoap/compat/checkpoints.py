@@ -28,8 +28,9 @@ class Invocation:
         self.saver: Saver | None = graph._resolve_checkpointer(self.config)
         self.durability: str | None = options.get(keys.CONFIG_KEY_DURABILITY)
         self.is_child = keys.CONFIG_KEY_TASK_ID in options
+        self.is_resuming = bool(options.get(keys.CONFIG_KEY_RESUMING))
         # A child gets a new namespace for each call, unless it was compiled to keep one.
-        self.may_reuse_thread: bool = not options.get(keys.CONFIG_KEY_RESUMING) and (
+        self.may_reuse_thread: bool = not self.is_resuming and (
             graph.checkpointer is True or not self.is_child
         )
 

@@ -26,7 +26,10 @@ def ground_undos(grounding: Grounding, undos: Mapping[str, ActionSpec]) -> None:
             leave_standing(record, known)
             continue
         had = {**(record.arguments or {}), **(record.outputs or {})}
-        keys = {name: scoped(name, _scope(record)) for name in had}
+        # What the step could have had, and had not, must not be read from another's results.
+        action = known.catalog.by_name[record.action]
+        names = (*had, *action.argument_types, *known.catalog.outputs_of(action))
+        keys = {name: scoped(name, _scope(record)) for name in names}
         known.values.inputs.update({keys[name]: value for name, value in had.items()})
         step = grounding.with_keys(undo, undo_name(record, undo), keys)
         step.subgoal, step.item = record.subgoal, record.item

@@ -22,6 +22,12 @@ _FREE_UNDONE = calls.delete().where(_OWN)
 _FREE = _FREE_UNDONE.where(calls.c.result.is_(None))
 
 
+def look(database: Database, key: str) -> Claim | None:
+    with database.transaction() as (connection, now):
+        row = _read(connection, digest(key))
+    return _standing(row, now) if row else None
+
+
 def claim(
     database: Database, key: str, owner: str, replacing: str | None, lease: timedelta
 ) -> Claim:

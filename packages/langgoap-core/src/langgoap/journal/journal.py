@@ -102,6 +102,12 @@ class Journal:
 
         accounts.charge(self._database, attempt, amounts, budgets, state, may_pass=True)
 
+    def look(self, key: str) -> Claim | None:
+        """Where a call stands, without claiming it; `None` if nobody has."""
+        from langgoap.journal import calls
+
+        return calls.look(self._database, key)
+
     def claim(self, key: str, owner: str, *, replacing: str | None = None) -> Claim:
         """Ask for the right to make a call. Of all who ask, one gets it.
 

@@ -65,6 +65,7 @@ class StepRecord:
         edited: The arguments that they changed.
         asked: What its own `interrupt()` asked, or what was wrong with the answer to its form.
         attempts: Calls since it was last taken up.
+        polled: How many of those came before its last poll, and so use up no retries.
         calls: Calls in all.
         charges: What those calls were charged: `"cost"`, and each resource.
         reported: The part of `charges` that its earlier results have shown.
@@ -82,8 +83,9 @@ class StepRecord:
         needed: Whether it served an earlier goal of a series.
         undoes: The step that it takes back.
         claims: The key of its call in each place that other runs share.
-        rival: The owner and the ticket of the claim there that stands in its way.
-        cleared: The tickets of the claims that a person has let it replace.
+        owner: Its own name in those places.
+        rival: The owner of the claim there that stands in its way.
+        cleared: The owners of the claims that it may replace.
     """
 
     id: str
@@ -100,6 +102,7 @@ class StepRecord:
     edited: list[str] | None = None
     asked: list[Any] | None = None
     attempts: int = 0
+    polled: int = 0
     calls: int = 0
     charges: dict[str, float] = field(default_factory=dict)
     reported: dict[str, float] | None = None
@@ -117,7 +120,8 @@ class StepRecord:
     needed: bool = False
     undoes: str | None = None
     claims: dict[str, str] | None = None
-    rival: list[str] | None = None
+    owner: str | None = None
+    rival: str | None = None
     cleared: list[str] | None = None
 
     @property

@@ -19,23 +19,23 @@ _LONGEST_RETRY_AFTER = 3600  # seconds; past that, another way is better than a 
 
 def seconds_until_retry(action: ActionSpec, record: StepRecord, error: Exception) -> float | None:
     """The wait before the next attempt at a call that raised, or `None` if there is none."""
-    qos = action.qos
+    qos, attempts = action.qos, record.attempts - record.polled
     if isinstance(error, RetryLater):
         own = qos if qos and qos.max_attempts > 1 else _WHEN_ASKED
         qos = replace(own, retryable_exceptions=(RetryLater,))
     elif action.fire_once:
         return None
-    if not (qos and qos.allows_retry(record.attempts, error)):
+    if not (qos and qos.allows_retry(attempts, error)):
         return None
     if isinstance(error, RetryLater) and error.after is not None:
         return max(error.after.total_seconds(), 0)
-    asked = _retry_after(error)
+    asked = max(map(_retry_after, (error, error.__cause__ or error)))
     if asked > _LONGEST_RETRY_AFTER:
         return None
-    return max(qos.backoff_ms(record.attempts, Random()) / 1000, asked)
+    return max(qos.backoff_ms(attempts, Random()) / 1000, asked)
 
 
-def _retry_after(error: Exception) -> float:
+def _retry_after(error: BaseException) -> float:
     """The seconds that an HTTP error's `Retry-After` asks for, as a number or as a date."""
     response = getattr(error, "response", None)
     headers = getattr(error if response is None else response, "headers", None)

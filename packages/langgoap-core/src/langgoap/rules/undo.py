@@ -38,7 +38,7 @@ def needed_for(keys: Iterable[str], since: int, known: Knowledge) -> set[str]:
     """
     holders = known.provenance.holders
     roots = [it.id for it in known.records.values() if it.needed or it.position >= since]
-    roots = [it for it in roots if has_happened(known.records[it])]
+    roots = [it for it in roots if has_happened(known.records[it]) and not known.records[it].undoes]
     return known.provenance.relied_on([*roots, *(holders[it].step for it in keys if it in holders)])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing
@@ -14,11 +15,14 @@ from langgraph.graph.state import StateGraph
 from langgraph.types import Command, StateUpdate
 
 from langgoap.compat.checkpoints import Invocation
+from langgoap.compat.notes import Notes
 from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model.errors import DefinitionError
 from langgoap.model.goal import Goal
 from langgoap.model.values import State
+from langgoap.planning import listed
 from langgoap.runtime import inputs
+from langgoap.runtime.conversation import Conversation
 from langgoap.runtime.costs import rates_among
 from langgoap.runtime.nodes.executor import executor
 from langgoap.runtime.nodes.observer import observer
@@ -29,6 +33,8 @@ from langgoap.runtime.runnable import LogicRunnable
 from langgoap.runtime.session import HOST, SESSION, Host, Session
 from langgoap.runtime.storage.saver import StoresChanges
 from langgoap.runtime.storage.state import GoapInput, GoapResult, readable, state_schema
+
+_log = logging.getLogger("langgoap")
 
 
 def _node(graph: Options, logic: Callable[[Run], Logic[str]]) -> LogicRunnable:
@@ -121,6 +127,9 @@ class CompiledGoapGraph(StoresChanges):
                 last = yield Call.method(self, "get_state", call.config)
                 inputs.refuse_if_unsettled(self.goap_graph, last.values, call.saver)
 
+        if stores and call.is_child and not (host.memory or host.run_id):
+            yield from self._remember_unknown_outcomes(host, call)
+
         stops = [
             options.get("interrupt_before") or self.interrupt_before_nodes,
             options.get("interrupt_after") or self.interrupt_after_nodes,
@@ -146,6 +155,21 @@ class CompiledGoapGraph(StoresChanges):
             "recursion_limit": sys.maxsize // 2,  # the run's own limits end it
         }
         return session, {**options, "input": input, "config": config}
+
+    def _remember_unknown_outcomes(self, host: Host, call: Invocation) -> Logic[None]:
+        """New input to a parent drops its paused child, and no child can refuse that."""
+        graph = self.goap_graph
+        if not (graph.has_guarded_actions and any(it.fire_once for it in graph.catalog)):
+            return
+        if notes := Notes.of(call.config):
+            host.memory = Conversation(notes, keeps_results=False)
+            if not call.is_resuming and (names := (yield from host.memory.unknown_outcomes())):
+                _log.warning(
+                    "A new run starts on thread %r, where the outcome of %s is still unknown. "
+                    "A person is asked before an equal call is made.",
+                    call.config["configurable"]["thread_id"],
+                    listed(names),
+                )
 
     def update_state(
         self, config: RunnableConfig, values: Any, *args: Any, **options: Any

@@ -11,6 +11,7 @@ from langgraph.errors import GraphBubbleUp
 from langgoap.compat.checkpoints import Saver
 from langgoap.model.errors import GoapError
 from langgoap.rules.secrets import Secrets
+from langgoap.runtime.conversation import Conversation
 from langgoap.runtime.costs import Rates
 from langgoap.tracing.tracers import contained
 
@@ -25,13 +26,13 @@ class Host:
 
     Attributes:
         requested: The keys whose values a request gave.
-        memory: The conversation's `FIRE_ONCE` calls. It has the claim methods of a `Journal`.
+        memory: The conversation's `FIRE_ONCE` calls.
         run_id: For a run that may be sent again from its start, after its checkpoints were lost.
         secrets: The run sets this, so that the host can mask its answer.
     """
 
     requested: Sequence[str] = ()
-    memory: Any = None
+    memory: Conversation | None = None
     run_id: str | None = None
     secrets: Secrets | None = None
 
@@ -47,6 +48,7 @@ class Session:
     run: Any = None  # the `Run`, which the first node loads
     run_id: str = ""
     step_id: str | None = None  # the step that the tracers are being told of
+    prepaid: set[str] = field(default_factory=set)  # the steps whose `reconcile` has been charged
     clock: float = field(default_factory=time.monotonic)
     cleanups: list[Callable[[], None]] = field(default_factory=list)
 
@@ -65,6 +67,8 @@ class Session:
                 "The run stopped, and starts no more calls. Once the cause is mended (is the "
                 "checkpointer's database up?), invoke(None, config) resumes it."
             )
+        if self.host.memory:
+            self.host.memory.close()
         for cleanup in self.cleanups:
             with contained("A cleanup"):
                 cleanup()

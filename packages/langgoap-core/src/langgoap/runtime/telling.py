@@ -95,7 +95,7 @@ def report(run: Run, record: StepRecord, *, success: bool, **details: Any) -> Lo
         reused=record.reused,
         **details,
     )
-    record.attempts = 0
+    record.attempts = record.polled = 0
     record.approved = record.edited = record.started_at = record.due = None
     record.reported = None if success else record.charges
     run.known.touched.add(record.id)

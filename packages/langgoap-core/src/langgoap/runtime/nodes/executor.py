@@ -20,7 +20,7 @@ from langgoap.rules.records import Phase
 from langgoap.runtime import limits
 from langgoap.runtime.recheck import recheck
 from langgoap.runtime.run import EXECUTOR, OBSERVER, PLANNER, Run
-from langgoap.runtime.steps import ending, sharing
+from langgoap.runtime.steps import ending
 from langgoap.runtime.steps.attempt import LATE, Attempt
 from langgoap.runtime.steps.starting import admit, resume_paused
 from langgoap.runtime.subgoals import settle_due
@@ -174,7 +174,7 @@ def _time_out(run: Run, attempt: Attempt) -> TimeoutError:
     attempt.abandon()
     run.late.append(attempt)
     if attempt.record.once and run.session.saver:
-        LATE[sharing.owner_of(run, attempt.record)] = attempt
+        LATE[run.progress.run_id, attempt.record.id] = attempt
     if attempt.patience < attempt.time_left:
         return TimeoutError(f"timed out after {attempt.patience:.6g} s")
     run.end("terminated", f"Stopped during {attempt.record.action!r}: the time limit is reached.")

@@ -10,7 +10,7 @@ from langgoap.model.goal import Goal, GoalSpec, map_goals
 from langgoap.planning import listed
 from langgoap.rules.records import Phase
 from langgoap.runtime import subgoals
-from langgoap.runtime.nodes import questions
+from langgoap.runtime.nodes import questions, unknown
 from langgoap.runtime.nodes.executor import next_node
 from langgoap.runtime.recheck import observe
 from langgoap.runtime.run import OUT_OF_REPLANS, Run
@@ -25,7 +25,7 @@ def observer(run: Run) -> Logic[str]:
     progress = run.progress
     is_ending = progress.ending and not progress.undoing
     if record := run.first(Phase.UNKNOWN):
-        yield from questions.find_out(run, record)
+        yield from unknown.find_out(run, record)
     elif progress.stuck:
         yield from _hear_stuck_handlers(run)
     elif not is_ending and (record := run.first(Phase.ASKING)):

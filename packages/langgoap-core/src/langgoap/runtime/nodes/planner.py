@@ -37,7 +37,7 @@ def planner(run: Run) -> Logic[str]:
     try:
         run.budget_caps = yield from sharing.what_is_left(run)
     except JournalError as error:
-        run.end("failed", str(error))
+        sharing.journal_is_down(run, error)
     if progress.ending:
         return OBSERVER
     run.pass_stages()

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
 from inspect import isawaitable
 from typing import Any
@@ -39,7 +39,7 @@ class Attempt:
     current: CurrentCall
     report: Report
     time_left: float = math.inf
-    claims: Sequence[AbstractContextManager[None]] = ()
+    claims: Sequence[Callable[[], AbstractContextManager[None]]] = ()
     future: Any = field(default=None, init=False)
     expires: float = field(default=math.inf, init=False)
     world: State = field(default=EMPTY, init=False)
@@ -62,9 +62,7 @@ class Attempt:
         action = self.step.action
         try:
             if action.execute or action.aexecute:
-                with ExitStack() as claims, metering(self.meter), calling(self.current):
-                    for claim in self.claims:
-                        claims.enter_context(claim)
+                with self._holding_claims(), metering(self.meter), calling(self.current):
                     sync = action.execute and self._blocking
                     self.returned = yield Call.of(sync, action.aexecute, PrivateState(self.world))
         except Exception as error:  # noqa: BLE001 - the edge of user code
@@ -79,12 +77,21 @@ class Attempt:
         """Notes its own end, since the task that waits for its thread may have been cancelled."""
         assert self.step.action.execute is not None
         try:
-            returned = self.returned = self.step.action.execute(state)
+            with self._holding_claims():
+                returned = self.returned = self.step.action.execute(state)
         except Exception as error:
             self.error, self.has_ended = error, True
             raise
         self.has_ended = not isawaitable(returned)
         return returned
+
+    def _holding_claims(self) -> AbstractContextManager[object]:
+        if not self.claims:
+            return nullcontext()
+        held = ExitStack()
+        for claim in self.claims:
+            held.enter_context(claim())
+        return held
 
     def abandon(self) -> None:
         """Stop waiting. A coroutine is cancelled; a thread can only be left to finish."""
@@ -92,5 +99,5 @@ class Attempt:
             self.future.cancel()
 
 
-LATE: dict[str, Attempt] = {}
+LATE: dict[tuple[str, str], Attempt] = {}
 """The `FIRE_ONCE` calls of this process that their runs stopped waiting for, by run and step."""

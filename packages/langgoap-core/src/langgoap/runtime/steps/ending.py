@@ -13,7 +13,7 @@ from langgoap.model.step import Step
 from langgoap.model.values import EMPTY, State
 from langgoap.planning import listed
 from langgoap.rules import outcomes
-from langgoap.rules.ledger import added, declared_price
+from langgoap.rules.ledger import declared_price
 from langgoap.rules.reading import Reading, checked_updates, read
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.rules.results import named_in
@@ -50,7 +50,7 @@ def charge_usage(run: Run, attempt: Attempt) -> Logic[None]:
         known.values.put(key, value)
     if excess := known.ledger.charge_report(record, action, used):
         with contained("The journal"):
-            yield from sharing.charge(run, record, added(action.resources, excess), is_made=True)
+            yield from sharing.charge(run, excess, is_spent=True)
     _check_it_was_counted(run, attempt)
 
 
@@ -92,6 +92,7 @@ def settle(run: Run, attempt: Attempt, error: Exception | None) -> Logic[None]:
                 yield from succeed(run, step, record, reading)
             else:
                 outcomes.note_error(record, "it was still being polled", run.known)
+                record.polled = record.attempts
                 _wait(run, step, record, wait)
             return
     log_failure(run, repr(action.name), error)
@@ -130,7 +131,7 @@ def read_result(run: Run, step: GroundAction, returned: object, world: State) ->
 
 
 def _wait(run: Run, step: GroundAction, record: StepRecord, seconds: float) -> None:
-    if policy := run.graph.policy:
+    if (policy := run.graph.policy) and not record.undoes:
         seconds = min(seconds, policy.seconds_left(limits.usage(run, step.action)))
     record.due = time.time() + seconds
     run.known.move(record, Phase.WAITING)

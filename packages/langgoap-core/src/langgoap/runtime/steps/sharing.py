@@ -4,13 +4,17 @@ A call is claimed in each place that remembers it: the conversation's memory, an
 """
 
 import json
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any
+from uuid import uuid4
+
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from langgoap.drive import Call, Logic
-from langgoap.journal import Budget, Claim
+from langgoap.journal import Budget, Claim, JournalError
 from langgoap.model.constraints import ConstraintSpec
 from langgoap.model.display import plain
 from langgoap.model.fingerprint import fingerprint
@@ -19,19 +23,28 @@ from langgoap.model.values import State
 from langgoap.rules.ledger import Amounts
 from langgoap.rules.reading import Reading
 from langgoap.rules.records import StepRecord
+from langgoap.rules.subjects import digest
+from langgoap.runtime.conversation import Conversation
 from langgoap.runtime.run import Run
-from langgoap.runtime.storage.codec import pack, unpack
+from langgoap.runtime.storage.codec import Unstorable, pack, unpack
 from langgoap.tracing.tracers import contained
 
+_MOST_TELLING_FIRST = ("done", "running", "unknown", "earlier")
+_SERDE = JsonPlusSerializer()
 
-def owner_of(run: Run, record: StepRecord) -> str:
-    return f"{run.progress.run_id}/{record.id}"
+
+def _do(place: Any, method: str, *args: Any, **options: Any) -> Logic[Any]:
+    call = partial(getattr(place, method), *args, **options)
+    if isinstance(place, Conversation):
+        return (yield from call())
+    return (yield Call(call))
 
 
-def _do(place: Any, method: str, *args: Any, **options: Any) -> Call:
-    forms = (getattr(place, name, None) for name in (method, f"a{method}"))
-    sync, async_ = (it and partial(it, *args, **options) for it in forms)
-    return Call(sync, async_)
+def journal_is_down(run: Run, error: JournalError, opening: str = "") -> None:
+    """End the run, unless it is a server's, which sends it again."""
+    if run.session.host.run_id and run.session.saver:
+        raise error
+    run.end("failed", f"{opening}{error}")
 
 
 # Budgets.
@@ -41,43 +54,45 @@ def what_is_left(run: Run) -> Logic[list[ConstraintSpec]]:
     """Each budget as a cap, for planning."""
     caps = []
     for budget in run.graph.budgets:
-        left = yield _do(run.graph.journal, "left", budget, run.known.values.world)
+        left = yield from _do(run.graph.journal, "left", budget, run.known.values.world)
         caps.append(ConstraintSpec(budget.key, max=left, name=f"the budget {budget}"))
     return caps
 
 
-def charge(
-    run: Run, record: StepRecord, amounts: Amounts, *, is_made: bool
-) -> Logic[Budget | None]:
-    """Reserve a step's next attempt, or raise the charge of the one that `is_made`.
-
-    Returns:
-        The budget that has no room for it.
-    """
-    if not any(amounts.get(it.key) for it in run.graph.budgets):
+def charge(run: Run, amounts: Amounts, *, is_spent: bool = False) -> Logic[Budget | None]:
+    """Reserve an attempt's price, or add what `is_spent` already. Gives a budget with no room."""
+    budgets = run.graph.budgets
+    if not any(amounts.get(it.key) for it in budgets):
         return None
-    attempt = f"{owner_of(run, record)}/{record.calls + (not is_made)}"
-    method = "charge" if is_made else "reserve"
-    given = (attempt, amounts, run.graph.budgets, run.known.values.world)
-    return (yield _do(run.graph.journal, method, *given))  # type: ignore[no-any-return]
+    # A new id each time: a run that goes on from an older checkpoint makes its calls again.
+    given = (uuid4().hex, amounts, budgets, run.known.values.world)
+    return (yield from _do(run.graph.journal, "charge" if is_spent else "reserve", *given))  # type: ignore[no-any-return]
 
 
 # Calls.
 
 
-def keys_of(run: Run, step: GroundAction, record: StepRecord, arguments: State) -> dict[str, str]:
-    """The key of a `FIRE_ONCE` call in each place that remembers it."""
+def owner_of(run: Run, record: StepRecord, arguments: State) -> str:
+    """Names a step with its arguments, over all runs. Its idempotency key is made from this."""
+    return f"{run.progress.run_id}/{record.id}/{fingerprint(arguments)}"
+
+
+def have_equal_arguments(owner: str, other: str) -> bool:
+    return owner.rpartition("/")[2] == other.rpartition("/")[2]
+
+
+def name_call(run: Run, step: GroundAction, record: StepRecord, arguments: State) -> None:
+    """Note the key of a `FIRE_ONCE` call in each place that remembers it."""
     action, host, keys = step.action, run.session.host, {}
     if host.memory and not record.undoes:
-        keys["memory"] = record.call or ""
-        if repeats := run.known.repeats_of(record):  # each call that a run asks for is made
-            keys["memory"] += f"#{repeats + 1}"
+        # Each call that one run asks for is made, so equal ones are numbered.
+        keys["memory"] = f"{action.name}:{record.call}#{run.known.repeats_of(record)}"
     if run.graph.journal and action.once_per is not None:
-        values = {name: arguments.get(name) for name in action.once_per}
+        values = {name: digest(arguments.get(name)) for name in action.once_per}
         keys["journal"] = f"{action.name}:{fingerprint(values)}"
     elif run.graph.journal and host.run_id:
-        keys["journal"] = owner_of(run, record)
-    return keys
+        keys["journal"] = f"{run.progress.run_id}/{record.id}"
+    record.claims, record.owner = keys or None, owner_of(run, record, arguments) if keys else None
 
 
 def _places(run: Run, record: StepRecord) -> Iterator[tuple[Any, str]]:
@@ -86,62 +101,84 @@ def _places(run: Run, record: StepRecord) -> Iterator[tuple[Any, str]]:
             yield place, key
 
 
-def claim(run: Run, record: StepRecord, *, just_looking: bool = False) -> Logic[Claim | None]:
+def look(run: Run, record: StepRecord) -> Logic[Claim | None]:
+    """The claim that says most about a step's call, of those that a person has not cleared."""
+    found = []
+    for place, key in _places(run, record):
+        if (it := (yield from _do(place, "look", key))) and not _is_cleared(it, record):
+            found.append(it)
+    return min(found, key=lambda it: _MOST_TELLING_FIRST.index(it.status), default=None)
+
+
+def _is_cleared(found: Claim, record: StepRecord) -> bool:
+    return found.status in ("unknown", "earlier") and found.owner in (record.cleared or ())
+
+
+def claim(run: Run, record: StepRecord) -> Logic[Claim | None]:
     """Claim a step's call everywhere, or nowhere. Returns what stands in its way."""
-    owner, won, obstacle = owner_of(run, record), [], None
+    won: list[tuple[Any, str]] = []
     try:
         for place, key in _places(run, record):
-            found: Claim = yield _do(place, "claim", key, owner)
-            if found.ticket in (record.cleared or ()) and found.status != "yours":
-                if just_looking:
-                    continue
-                found = yield _do(place, "claim", key, owner, replacing=found.ticket)
+            found: Claim = yield from _do(place, "claim", key, record.owner)
+            if _is_cleared(found, record):
+                found = yield from _do(place, "claim", key, record.owner, replacing=found.ticket)
             if found.status != "yours" or found.repeated:
-                return (obstacle := found)
+                yield from _tell(won, "free", record.owner)
+                return found
             won.append((place, key))
-    except Exception:
-        just_looking = True
+    except JournalError:
+        yield from _tell(won, "free", record.owner)
         raise
-    finally:
-        for place, key in won if obstacle or just_looking else ():
-            with contained("The journal"):
-                yield _do(place, "free", key, owner)
+    record.cleared = None
     return None
 
 
-def holding(run: Run, record: StepRecord) -> list[AbstractContextManager[None]]:
-    return [place.holding(key, owner_of(run, record)) for place, key in _places(run, record)]
+def holding(run: Run, record: StepRecord) -> list[Callable[[], AbstractContextManager[None]]]:
+    return [partial(place.holding, key, record.owner) for place, key in _places(run, record)]
 
 
-def _tell(run: Run, record: StepRecord, method: str, *args: Any, **options: Any) -> Logic[None]:
+def _tell(places: Any, method: str, *args: Any, **options: Any) -> Logic[None]:
     """If a place can't be told, the claim stays there, and later runs ask a person."""
-    owners = {
-        owner_of(run, record),
-        *([record.rival[0]] if record.rival and method == "record" else ()),
-    }
-    for place, key in _places(run, record):
-        for owner in owners:
-            with contained("The journal"):
-                yield _do(place, method, key, owner, *args, **options)
+    for place, key in places:
+        with contained("Storing the outcome of a FIRE_ONCE call"):
+            yield from _do(place, method, key, *args, **options)
 
 
 def keep_result(run: Run, record: StepRecord, reading: Reading) -> Logic[None]:
+    """A step that has settled another's unknown outcome stores the result as that one's."""
     if record.claims:
-        data = pack([dict(reading.effects), dict(reading.updates), *reading[2:]])
-        yield from _tell(run, record, "record", json.dumps(data, default=_as_data))
-
-
-def result_of(found: Claim) -> Reading:
-    return Reading(*unpack(json.loads(found.result or "")))
-
-
-def _as_data(value: Any) -> Any:
-    return value.get_secret_value() if hasattr(value, "get_secret_value") else plain(value)
+        owner = record.rival or record.owner
+        yield from _tell(_places(run, record), "record", owner, _as_text(reading))
 
 
 def mark_unknown(run: Run, record: StepRecord) -> Logic[None]:
-    return _tell(run, record, "mark_unknown")
+    """A call that timed out keeps its claims for as long as it runs, so nobody replaces them."""
+    if not any(it.record is record and not it.has_ended for it in run.late):
+        yield from _tell(_places(run, record), "mark_unknown", record.owner)
 
 
 def free(run: Run, record: StepRecord, *, undone: bool = False) -> Logic[None]:
-    return _tell(run, record, "free", undone=undone)
+    return _tell(_places(run, record), "free", record.owner, undone=undone)
+
+
+# Results, as text.
+
+
+def _as_text(reading: Reading) -> str:
+    updates = {key: _packed(value) for key, value in reading.updates.items()}
+    form, data = _SERDE.dumps_typed([updates, _packed(reading.result), reading.summary])
+    return json.dumps([form, b64encode(data).decode()])
+
+
+def _packed(value: object) -> Any:
+    with suppress(Unstorable):
+        return pack(value, _SERDE)
+    return pack(plain(value))  # the call was made, so its result is kept in some form
+
+
+def result_of(found: Claim, effects: State) -> Reading:
+    form, text = json.loads(found.result or "")
+    updates, result, summary = _SERDE.loads_typed((form, b64decode(text)))
+    return Reading(
+        effects, {key: unpack(it) for key, it in updates.items()}, unpack(result), summary
+    )

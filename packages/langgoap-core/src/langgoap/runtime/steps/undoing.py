@@ -43,6 +43,7 @@ def after(run: Run, record: StepRecord) -> Logic[None]:
     if record.phase is Phase.DONE:
         undo.take_back(done, run.known)
         yield from sharing.free(run, done, undone=True)
+        yield from sharing.free(run, record, undone=True)  # a new call would need a new undo
     else:
         undo.leave_standing(done, run.known)
 
