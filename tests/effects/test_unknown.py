@@ -19,7 +19,7 @@ from langgoap import (
     current_call,
     goapify_tool,
 )
-from langgoap.runtime.steps.attempt import LATE
+from langgoap.runtime.attempt import LATE
 from tests.runtime.kit import Thread, goal, question
 
 RECEIPT = GoalSpec({"paid": True}, outputs=["receipt"])

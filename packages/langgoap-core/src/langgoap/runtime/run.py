@@ -21,10 +21,10 @@ from langgoap.planning.route import Route
 from langgoap.rules.knowledge import Knowledge
 from langgoap.rules.records import RETURNED, Phase, StepRecord
 from langgoap.rules.values import ABSENT
+from langgoap.runtime.attempt import Attempt
+from langgoap.runtime.frontier import Frontier
 from langgoap.runtime.options import Options
 from langgoap.runtime.session import Session
-from langgoap.runtime.steps.attempt import Attempt
-from langgoap.runtime.steps.frontier import Frontier
 from langgoap.runtime.storage.definitions import with_functions
 from langgoap.runtime.storage.migration import load_progress, migrate_run
 from langgoap.runtime.storage.writer import Writer

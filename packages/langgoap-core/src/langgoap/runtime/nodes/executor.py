@@ -18,10 +18,10 @@ from langgoap.drive import Logic, Sleep, Spawn, Wait
 from langgoap.model.errors import DefinitionError
 from langgoap.rules.records import Phase
 from langgoap.runtime import limits
+from langgoap.runtime.attempt import LATE, Attempt
 from langgoap.runtime.recheck import recheck
 from langgoap.runtime.run import EXECUTOR, OBSERVER, PLANNER, Run
 from langgoap.runtime.steps import ending
-from langgoap.runtime.steps.attempt import LATE, Attempt
 from langgoap.runtime.steps.starting import admit, resume_paused
 from langgoap.runtime.subgoals import settle_due
 from langgoap.runtime.telling import emit

@@ -19,11 +19,11 @@ from langgoap.rules.ledger import Report
 from langgoap.rules.reading import Reading
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.runtime import limits
+from langgoap.runtime.attempt import LATE, Attempt
 from langgoap.runtime.costs import CostAccumulator
 from langgoap.runtime.nodes.questions import ask, unstorable
 from langgoap.runtime.run import Run
 from langgoap.runtime.steps import ending, reusing, sharing, undoing
-from langgoap.runtime.steps.attempt import LATE, Attempt
 from langgoap.runtime.telling import log_failure
 from langgoap.tools import adapter_of, as_action
 from langgoap.tracing.tracers import contained

@@ -19,10 +19,10 @@ from langgoap.rules.records import Phase, StepRecord
 from langgoap.rules.results import named_in
 from langgoap.rules.retries import seconds_until_poll, seconds_until_retry
 from langgoap.runtime import limits
+from langgoap.runtime.attempt import Attempt
 from langgoap.runtime.recheck import upset
 from langgoap.runtime.run import Run
 from langgoap.runtime.steps import sharing, undoing
-from langgoap.runtime.steps.attempt import Attempt
 from langgoap.runtime.subgoals import settle_due
 from langgoap.runtime.telling import emit, log_failure, report
 from langgoap.tracing import events

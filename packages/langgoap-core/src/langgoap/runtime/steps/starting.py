@@ -17,11 +17,11 @@ from langgoap.rules.policies import Usage
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.rules.undo import is_point_of_no_return
 from langgoap.runtime import limits
+from langgoap.runtime.attempt import Attempt
 from langgoap.runtime.costs import CostAccumulator
 from langgoap.runtime.recheck import read_sensors, recheck, upset
 from langgoap.runtime.run import Run
 from langgoap.runtime.steps import ending, reusing, sharing, undoing, waiting
-from langgoap.runtime.steps.attempt import Attempt
 
 
 def admit(run: Run) -> Logic[None]:
