@@ -2,23 +2,28 @@
 
 import gzip
 import json
+import pickle
+import sqlite3
 import time
 from collections import Counter
-from itertools import pairwise
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from statistics import median
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import before_model, wrap_tool_call
 from langchain_core.messages import AIMessage, RemoveMessage
 from langchain_core.tools import StructuredTool, tool
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.sqlite import SqliteSaver
 
 from examples.airline import CONDITIONS, Scripted, guard, replay
 from langgoap import ConstraintSpec, GoapMiddleware, goapify_tool
 
 LONG = 1000  # calls
-WINDOW = 100
+PER_MESSAGE = 20
+WINDOW = 200
+THREAD = {"configurable": {"thread_id": "1"}}
 
 
 def recorded(path: Path) -> None:
@@ -65,48 +70,49 @@ def _reason(verdict: str) -> str:
     return rule.reason if rule else "The cheapest way: call 'get_"
 
 
-def long_conversation(saves: bool) -> None:
-    """Check and refund 500 orders."""
-    stamps: list[float] = []
+@tool
+def check(order_id: int) -> dict:
+    """Check an order."""
+    return {"is_fraud": False}
 
-    @tool
-    def check(order_id: int) -> dict:
-        """Check an order."""
-        stamps.append(time.process_time())
-        return {"is_fraud": False}
 
-    @tool
-    def refund(order_id: int) -> str:
-        """Refund an order."""
-        return "done"
+@tool
+def refund(order_id: int) -> str:
+    """Refund an order."""
+    return "done"
 
+
+def conversation(saver: BaseCheckpointSaver, middleware: list) -> Iterator[float]:
+    """Check and refund one order after another. Gives the CPU seconds that each message takes."""
+    for start in range(0, LONG, PER_MESSAGE):
+        calls = [
+            {"name": ("check", "refund")[i % 2], "args": {"order_id": i // 2}, "id": str(i)}
+            for i in range(start, start + PER_MESSAGE)
+        ]
+        turns = [*(AIMessage("", tool_calls=[it]) for it in calls), AIMessage("Done.")]
+        model, stack = Scripted(messages=iter(turns)), [*middleware, keep_recent_messages]
+        agent = create_agent(model, [check, refund], middleware=stack, checkpointer=saver)
+        began = time.process_time()
+        result = agent.invoke({"messages": ["Go on."]}, THREAD)
+        yield time.process_time() - began
+        assert result["messages"][-2].text == "done"
+
+
+def long_conversation(label: str, new_saver: Callable[[], BaseCheckpointSaver]) -> None:
     actions = [
         goapify_tool(check, effects={"is_fraud": False}, read_only=True),
         goapify_tool(refund, preconditions={"is_fraud": False}, resources={"cost_usd": 0.01}),
     ]
     capped = GoapMiddleware(actions, constraints=[ConstraintSpec("cost_usd", max=LONG)])
-    for label, middleware in {"plain": [], "guarded": [capped]}.items():
-        calls = [
-            {"name": ("check", "refund")[i % 2], "args": {"order_id": i // 2}, "id": str(i)}
-            for i in range(LONG)
-        ]
-        turns = [*(AIMessage("", tool_calls=[it]) for it in calls), AIMessage("Done.")]
-        saver = InMemorySaver() if saves else None
-        agent = create_agent(
-            Scripted(messages=iter(turns)),
-            [check, refund],
-            middleware=[*middleware, keep_recent_messages],
-            checkpointer=saver,
-        )
-        stamps.clear()
-        config = {"configurable": {"thread_id": "1"}, "recursion_limit": 10 * LONG}
-        result = agent.invoke({"messages": ["Hello."]}, config)
-        assert result["messages"][-2].text == "done"
-        each = [(end - start) * 1000 / 2 for start, end in pairwise(stamps)]
-        first, last = median(each[: WINDOW // 2]), median(each[-WINDOW // 2 :])
-        stored = f"{_guards_bytes(saver) / 1e6:.1f} MB" if saver and middleware else ""
-        where = "InMemorySaver" if saves else "none"
-        print(f"| {where} | {label} | {first:.1f} ms | {last:.1f} ms | {stored} |", flush=True)
+    savers = new_saver(), new_saver()
+    # The two take turns, so that both meet the same load on the machine.
+    times = [*zip(conversation(savers[0], []), conversation(savers[1], [capped]), strict=True)]
+    cells, count = [], WINDOW // PER_MESSAGE
+    for window in (times[:count], times[-count:]):
+        plain, guarded = (sum(it) * 1000 / WINDOW for it in zip(*window, strict=True))
+        cells.append(f"{plain:.1f} ms, {guarded:.1f} ms, {guarded / plain:.2f}x")
+    sizes = ", ".join(f"{_bytes_in(it) / 1e6:.0f} MB" for it in savers)
+    print(f"| {label} | {' | '.join(cells)} | {sizes} |", flush=True)
 
 
 @before_model
@@ -115,8 +121,15 @@ def keep_recent_messages(state, runtime):
     return {"messages": [RemoveMessage(it.id) for it in state["messages"][1:-4]]}
 
 
-def _guards_bytes(saver: InMemorySaver) -> int:
-    return sum(len(blob) for key, (_, blob) in saver.blobs.items() if key[2].startswith("goap_"))
+def _bytes_in(saver: BaseCheckpointSaver) -> int:
+    if isinstance(saver, SqliteSaver):
+        return len(saver.conn.serialize())
+    kept = saver.blobs, saver.writes, saver.storage[THREAD["configurable"]["thread_id"]]
+    return len(pickle.dumps([dict(it) for it in kept]))
+
+
+def _sqlite() -> SqliteSaver:
+    return SqliteSaver(sqlite3.connect(":memory:", check_same_thread=False))
 
 
 def main(tasks: Path | None) -> None:
@@ -125,7 +138,8 @@ def main(tasks: Path | None) -> None:
             recorded(path)
     else:
         print("The recorded runs are left out: TASKS names no folder that has `airline/`.")
-    print(f"\n| Saver | Agent | A call, first {WINDOW} | Last {WINDOW} | The guard's state |")
-    print("|---|---|---|---|---|")
-    for saves in (False, True):
-        long_conversation(saves)
+    print("\nEach cell has a plain agent, and then a guarded one.\n")
+    print(f"| Saver | A call, in the first {WINDOW} | In the last {WINDOW} | Stored |")
+    print("|---|---|---|---|")
+    long_conversation("In memory", InMemorySaver)
+    long_conversation("SQLite", _sqlite)

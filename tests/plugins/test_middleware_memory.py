@@ -1,7 +1,8 @@
 """What a guarded thread remembers, for each set of arguments. The model is scripted."""
 
 import random
-from datetime import timedelta
+from datetime import date, timedelta
+from decimal import Decimal
 
 import pytest
 from langchain.agents import AgentState, create_agent
@@ -10,7 +11,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command
-from pydantic import BaseModel, Field, HttpUrl
+from pydantic import BaseModel, Field, HttpUrl, SecretStr
 
 from langgoap import (
     FIRE_ONCE,
@@ -25,6 +26,7 @@ from langgoap import (
     current_call,
     goapify_tool,
 )
+from langgoap_tools.middleware import thread as stored
 from tests.plugins.shop import APPROVE, REJECT, Parent, Shop, replies, say, strict_saver, thread
 from tests.plugins.test_middleware import check, refund
 from tests.rules.drivers import Guarded
@@ -106,10 +108,11 @@ def test_no_middleware_repeats_a_fire_once_call(place, saver):
     assert refunds(shop) == [1]
 
 
-def test_a_long_thread_agrees_with_a_plain_record_of_its_calls():
+def test_a_long_thread_agrees_with_a_plain_record_of_its_calls(monkeypatch):
     rng, shop, saver, made = random.Random(5), Shop(), strict_saver(), []
     calls = [rng.choice([check, refund])(rng.choice([*range(20), 666])) for _ in range(120)]
     for start in range(0, len(calls), 30):  # enough calls to fill the archive, over four messages
+        monkeypatch.setattr(stored, "_pages", stored._Pages())  # as in a new process
         agent = agent_for(shop, *([it] for it in calls[start : start + 30]), saver=saver)
         agent.invoke(say(), thread())
     for name, arguments in calls:
@@ -119,7 +122,7 @@ def test_a_long_thread_agrees_with_a_plain_record_of_its_calls():
             made.append((name, order))
     assert shop.calls == made
     values = agent.get_state(thread()).values
-    assert len(values["goap_archive"]) > len(values["goap_thread"]["recent"])
+    assert len(values["goap_archive"]) > 1
     spent = round(0.1 * len(made) + 0.1 * len(refunds(shop)), 1)
     assert GoapMiddleware(shop.actions).spent(values) == {"cost_usd": spent}
 
@@ -393,3 +396,18 @@ def test_g19_what_a_tool_adds_to_the_total_counts_as_reported():
     model = Parent(turns=[[("search", {})]] * 5)
     agent = create_agent(model, [search], middleware=[guard], state_schema=Counting)
     assert agent.invoke(say() | {"total_cost_usd": 5})["total_cost_usd"] == 7
+
+
+class Order(BaseModel):
+    placed: date
+    lines: tuple[Decimal, ...]
+
+
+@pytest.mark.parametrize("more", [None, SecretStr("key")])
+def test_an_old_result_comes_back_as_it_was(desk, monkeypatch, more):
+    order = [Order(placed=date(2027, 1, 4), lines=(Decimal("0.10"),)), {1: float("inf")}, more]
+    desk.add("look", lambda order_id: order, result_key="order")
+    desk.add("check_fraud")
+    desk.run({}, {}, [("look", {"order_id": 1}), *map(check, range(20))])
+    monkeypatch.setattr(stored, "_pages", stored._Pages())
+    assert desk.world == {"order": order}

@@ -94,8 +94,8 @@ class Page:
         for record in records:
             self._add(record)
 
-    def plus(self, record: StepRecord) -> "Page":
-        """A page with one more record. This one stays as it is, since turns may share it."""
+    def plus(self, *records: StepRecord) -> "Page":
+        """A page with more records. This one stays as it is, since turns may share it."""
         page = Page()
         page.results, page.calls, page.spent = (
             dict(self.results),
@@ -103,11 +103,12 @@ class Page:
             dict(self.spent),
         )
         page.setbacks, page.happened = dict(self.setbacks), set(self.happened)
-        for key in record.origin.results if record.origin else ():
+        for key in {key for it in records if it.origin for key in it.origin.results}:
             page.results[key] = {
                 names: it.copy() for names, it in self.results.get(key, {}).items()
             }
-        page._add(record)
+        for record in records:
+            page._add(record)
         return page
 
     def _add(self, record: StepRecord) -> None:

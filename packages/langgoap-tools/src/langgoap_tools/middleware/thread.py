@@ -1,6 +1,11 @@
 """What the middleware stores in an agent's state. This is format 2."""
 
+import json
+import zlib
+from base64 import b64decode, b64encode
 from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from threading import Lock
 from typing import Annotated, Any, NotRequired, Self
@@ -22,7 +27,7 @@ from langgoap_tools.middleware.proposal import Situation
 FORMAT = 2
 # The recent records are stored at each turn, and the archive whenever they move to it. At a
 # thousand calls, this many makes the two sums about equal.
-_MOST_RECENT = 32
+_MOST_RECENT = 16
 _CACHED_PAGES = 256  # two for each thread that is under way
 
 
@@ -90,7 +95,7 @@ class Thread:
         return cls(**data)
 
     def situation(self, state: State, rules: Definitions) -> Situation:
-        archive = _pages.get(self.archive, state.get("goap_archive", ()))
+        archive = _pages.get(self.archive, _unsealed(state.get("goap_archive", ())))
         log = Log(archive, _pages.get(self.version, self.recent))
         return Situation(rules, log, self.since, self.key)
 
@@ -103,15 +108,29 @@ class Thread:
         self.position += 1
         return self.position - 1
 
-    def as_update(self, state: State) -> dict[str, Any]:
+    def as_update(self, state: State, *, is_saved: bool) -> dict[str, Any]:
         update: dict[str, Any] = {"goap_outcomes": None, "goap_begun": {}}
         if len(self.recent) >= _MOST_RECENT:
-            update["goap_archive"] = [*state.get("goap_archive", ()), *self.recent]
+            stored = state.get("goap_archive", ())
+            update["goap_archive"] = [*stored, _sealed(self.recent) if is_saved else self.recent]
+            page = _pages.get(self.archive, _unsealed(stored)).plus(*map(load, self.recent))
             _pages.forget(self.archive, self.version)
-            self.archive, self.recent, self.version = uuid4().hex, [], None
+            self.archive, self.recent, self.version = _pages.put(page), [], None
         if state.get("goap_book"):
             update["goap_book"] = None
         return update | {"goap_thread": {it.name: getattr(self, it.name) for it in fields(self)}}
+
+
+def _sealed(records: list[Any]) -> Any:
+    """Records as one short text, which a saver writes and reads without looking at each."""
+    with suppress(TypeError):  # an object that is left to the saver's serializer
+        return b64encode(zlib.compress(json.dumps(records).encode())).decode()
+    return records
+
+
+def _unsealed(archive: Iterable[Any]) -> Iterator[State]:
+    for it in archive:
+        yield from json.loads(zlib.decompress(b64decode(it))) if isinstance(it, str) else it
 
 
 class _Pages:
@@ -121,7 +140,7 @@ class _Pages:
         self._pages = OrderedDict[str | None, Page]()
         self._lock = Lock()
 
-    def get(self, name: str | None, records: Any) -> Page:
+    def get(self, name: str | None, records: Iterable[State]) -> Page:
         page = self._pages.get(name) or Page(map(load, records))
         if name:
             self.put(page, name)

@@ -81,7 +81,7 @@ class Turn:
                     yield from self._admit(call_id, call["name"], call["args"])
                 except Refusal as refusal:
                     thread.answered[call_id] = [str(refusal), "refused"]
-        return thread.as_update(self._state)
+        return thread.as_update(self._state, is_saved=bool(self._saver))
 
     def _lost_attempts(self) -> Logic[dict[str, list[StepRecord]]]:
         """What the marks show of the calls that a crash or new input left with no outcome."""
