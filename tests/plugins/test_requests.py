@@ -222,6 +222,27 @@ def test_a_number_or_a_date_from_nowhere_counts_as_missing(read, request_, given
     assert list(goal.inputs) == ["user_id", *kept]
 
 
+def test_text_in_the_shape_of_an_id_must_be_in_the_request(read):
+    for request, inputs in (("Bill ab-12", {"note": "AB-12"}), ("Bill them", {})):
+        assert read([BILL], request, call("bill", **BLANK | {"note": "AB-12"})).inputs == inputs
+
+
+def test_one_id_in_the_request_is_not_also_the_hosts(read):
+    actions = [ActionSpec("pay", effects={"paid": True}, inputs={"order_id": int, "user_id": int})]
+    asked, host = call("pay", order_id=5, user_id=5), {"user_id": 77}
+    assert read(actions, "Pay order 5", asked, state=host).inputs == {"order_id": 5}
+    with pytest.raises(InterpretationError, match="'user_id' differs"):
+        read(actions, "Pay order 5 of user 5", asked, state=host)
+
+
+@pytest.mark.parametrize("second", [None, 20])
+def test_an_optional_number_from_nowhere_is_asked_about_once(openai, second):
+    actions = [ActionSpec("refund", effects={"done": True}, optional_inputs={"amount": int})]
+    openai.script = [{"calls": [call("refund", amount=it)]} for it in (20, second)]
+    goal = GoalInterpreter(openai.llm, actions).interpret("Rembourse vingt euros")
+    assert (goal.inputs.get("amount"), openai.script) == (second, [])
+
+
 def test_a_guess_at_the_hosts_value_is_dropped_and_the_requests_own_is_refused(read):
     asked, host = call("bill", **BLANK | {"note": "Thanks"}), {"note": "Due"}
     assert read([BILL], "Bill them", asked, state=host).inputs == {}

@@ -7,26 +7,21 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from langgoap.model.action import ActionSpec
-from langgoap.model.display import as_text
 from langgoap.model.errors import InterpretationError
 from langgoap.model.goal import GoalSpec
 from langgoap.model.subgoal import Subgoal
 from langgoap.model.values import State
 from langgoap_tools.requests.form import Call, Form
+from langgoap_tools.requests.guesses import is_guess
 from langgoap_tools.requests.menu import NO_MATCH, Item
 from langgoap_tools.requests.policy import cannot_serve
 from langgoap_tools.requests.vocabulary import check_known
 from langgoap_tools.requests.wording import (
-    has_number_word,
     has_words,
-    is_identifier,
-    numbers_in,
-    without_ids,
 )
 
 _LINK = re.compile(r"\{\{\s*(each\s)?(.*\bcall\d.*)\}\}", re.S)
 _RESULT = re.compile(r"\bcall(\d+)\b(\[\])?(?:\.(\w+))?")
-_PLACEHOLDERS = ("", "null", "none", "unknown", "n/a")
 
 
 @dataclass
@@ -71,6 +66,7 @@ def tasks_of(form: Form, items: Mapping[str, Item], request: str, state: State) 
         Forbidden: If the model found no action for something that is asked.
     """
     if unserved := [it.intent for it in form.calls if it.name == NO_MATCH]:
+        # A small model sometimes names the right function as the intent, and then declines.
         if all(it in items for it in unserved):
             raise InterpretationError(f"There is a function {unserved[0]!r}; call it.")
         raise cannot_serve("; ".join(unserved))
@@ -111,7 +107,7 @@ def _task(call: Call, item: Item, earlier: list[Task], request: str, state: Stat
     check_known(f"toward {item.name!r} takes", given, item.parameters)
     for key, value in given.items():
         if not (link := isinstance(value, str) and _LINK.fullmatch(value.strip())):
-            if not _is_guess(item, key, given, request, state):
+            if not is_guess(item, key, given, request, state):
                 task.values[key] = value
         elif link[1]:
             task.for_each[key] = _expression(link[2], earlier)
@@ -123,31 +119,6 @@ def _task(call: Call, item: Item, earlier: list[Task], request: str, state: Stat
         key: value for it in earlier for key, value in it.values.items() if key in unset
     }
     return task
-
-
-def _is_guess(item: Item, key: str, given: State, request: str, state: State) -> bool:
-    """Whether the model filled in a value, where it should have said that there is none."""
-    value, parameter, words = given[key], item.parameters[key], item.policy.vocabulary
-    others = {name: it for name, it in given.items() if name != key}
-    # The model was only asked in case the request has its own value for one of these.
-    is_supplied = key in state or key in words.outputs
-    if isinstance(value, bool) or is_identifier(key):
-        return False
-    rest = without_ids(request, others)
-    if parameter.format in ("date", "date-time"):  # the model is not told today's date
-        return not numbers_in(rest)
-    if isinstance(value, int | float):
-        numbers = numbers_in(rest)
-        if has_number_word(rest) or abs(value) in numbers:
-            return False
-        # It may be worked out from another number, or be the 1 of "a ticket".
-        return is_supplied or not (numbers or parameter.optional or value == 1)
-    text = as_text(value)
-    if text.strip().lower() in _PLACEHOLDERS and text not in parameter.choices:
-        return not has_words(request, text)
-    if (is_supplied or words.is_secret(key)) and not parameter.choices:
-        return value in others.values() or not has_words(request, text)
-    return False
 
 
 def _numbered(tasks: Sequence[Task], number: int) -> Task:

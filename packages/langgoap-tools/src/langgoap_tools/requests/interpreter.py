@@ -16,6 +16,7 @@ from langgoap.model.errors import DefinitionError, InterpretationError
 from langgoap.model.goal import Goal, GoalSpec
 from langgoap.model.values import EMPTY, State
 from langgoap_tools.requests import form, goals, structured
+from langgoap_tools.requests.guesses import check_optional_numbers
 from langgoap_tools.requests.limits import limits_of
 from langgoap_tools.requests.menu import Item
 from langgoap_tools.requests.policy import (
@@ -108,11 +109,13 @@ class Reader:
         check_request(request)
         items, instructions = self._prompt.for_request(request, state)
         messages: list[BaseMessage] = [SystemMessage(instructions), HumanMessage(request)]
+        # What the model is not meant to give. A fixed goal's own inputs are the host's too.
+        known = {**inputs, **(self._goal.goals[0].inputs if self._goal else EMPTY), **state}
         problem = ""
-        for _ in range(2):
+        for is_first in (True, False):
             answer = yield from self._ask(items, messages, problem)
             try:
-                goal = self._goal_in(answer, items, request, {**inputs, **state})
+                goal = self._goal_in(answer, items, request, known, is_first)
                 return self._admit(without_made_up_ids(goal, request), inputs, state)
             except Forbidden:
                 raise
@@ -142,14 +145,16 @@ class Reader:
             ) from error
 
     def _goal_in(
-        self, answer: object, items: Sequence[Item], request: str, state: State
+        self, answer: object, items: Sequence[Item], request: str, state: State, is_first: bool
     ) -> GoalSpec:
         # A scripted model can't know the catalog's items, so it gives the goal itself.
         if isinstance(answer, Mapping) and isinstance(answer.get(form.FORM_NAME), GoalSpec):
             scripted: GoalSpec = answer[form.FORM_NAME]
             return scripted
-        filled = form.parse(answer)
-        tasks = goals.tasks_of(filled, {it.name: it for it in items}, request, state)
+        filled, by_name = form.parse(answer), {it.name: it for it in items}
+        tasks = goals.tasks_of(filled, by_name, request, state)
+        if is_first:
+            check_optional_numbers(filled, by_name, request)
         limits = limits_of(filled, request, self._policy.catalog)
         if self._goal is not None and limits["constraints"]:
             raise cannot_serve("the goal is fixed here, and so are its limits.")
