@@ -146,6 +146,8 @@ def test_g23_ctrl_c_stops_the_solver(monkeypatch):
     monkeypatch.setattr(cp_model.CpSolver, "solve", interrupted)
     if current_thread() is not main_thread():
         pytest.skip("only the main thread gets signals")
+    # A solver with CP-SAT's own settings, as in the benchmarks, leaves SIGINT with no handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         schedule(actions, [()] * 40, {"gpu": 4})
 
