@@ -31,8 +31,31 @@ def create_goap_subagent(
 ) -> CompiledSubAgent:
     """Make a sub-agent that plans for the task it is given, and runs the plan.
 
-    It takes the same arguments as `create_goap_tool`, and gives the same answer. It reads only
-    the task's text, and writes no key of the parent's state, so several calls may run at once.
+    It gives the same answer as `create_goap_tool`. It reads only the task's text, and writes no key
+    of the parent's state, so several calls may run at once.
+
+    Args:
+        actions: What can be done, or a ready `GoapGraph`.
+        llm: The chat model that reads tasks, or a name such as `"openai:gpt-4o-mini"`.
+        goal: A fixed goal; by default a ready graph's own. `llm` then takes only inputs.
+        name: The sub-agent's name.
+        description: What the parent's model is told; by default, what the actions can do.
+        world_state: The facts and data that each run starts from. No task can change them.
+        open_inputs: Outputs of actions for which a task's own value may stand in.
+        constraints: Caps on each run. A task can add to them, and never loosen them.
+        graph_kwargs: Options of `GoapGraph`, and of its `compile`.
+
+    Returns:
+        The sub-agent, for the `subagents` of `create_deep_agent`.
+
+    Raises:
+        DefinitionError: There is neither `llm` nor a goal, or an option is wrong.
+
+    Example:
+        ```python
+        desk = create_goap_subagent(actions, llm="openai:gpt-4o-mini", name="returns")
+        agent = create_deep_agent("openai:gpt-4o", subagents=[desk], checkpointer=InMemorySaver())
+        ```
     """
     service = GoapService(
         actions,

@@ -63,8 +63,17 @@ def create_goap_tool(
         constraints: Caps on each run. A request can add to them, and never loosen them.
         graph_kwargs: Options of `GoapGraph`, and of its `compile`.
 
+    Returns:
+        The tool, for `create_agent` or a `ToolNode`.
+
     Raises:
         DefinitionError: There is neither `llm` nor a goal, or an option is wrong.
+
+    Example:
+        ```python
+        planner = create_goap_tool(actions, llm="openai:gpt-4o-mini")
+        agent = create_agent("openai:gpt-4o", tools=[planner], checkpointer=InMemorySaver())
+        ```
     """
     service = GoapService(
         actions,

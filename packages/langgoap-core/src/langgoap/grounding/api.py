@@ -77,6 +77,13 @@ def pareto_plans(start: State, goal: Goal | State, actions: Iterable[Entry]) -> 
 
     Raises:
         PlanningLimitError: If the work limit is reached with no plan in hand.
+
+    Example:
+        ```python
+        goal = GoalSpec({"shipped": True}, objectives={"cost_usd": Minimize, "makespan": Minimize})
+        for choice in pareto_plans({}, goal, actions):
+            print(choice.action_names, choice.metadata.csp.objective_values)
+        ```
     """
 
     def solver(start: State, goal: Goal, catalog: Catalog, barred: Collection[str]) -> list[Plan]:
@@ -110,6 +117,11 @@ def explain(
 
     Raises:
         DefinitionError: If no action has that name.
+
+    Example:
+        ```python
+        print(explain({"order_id": 7}, GoalSpec({"refunded": True}), actions, "escalate"))
+        ```
     """
     catalog = Catalog.of(actions)
     goal = catalog.check_goal(goal)

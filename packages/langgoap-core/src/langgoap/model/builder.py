@@ -136,7 +136,15 @@ def _refuse(name: str, problem: str) -> NoReturn:
 
 
 class ConstraintBuilder:
-    """Starts chains, and gathers them for `GoalSpec.from_builder`."""
+    """Starts chains, and gathers them for `GoalSpec.from_builder`.
+
+    Example:
+        ```python
+        hours = ConstraintBuilder.for_each_action().sum_resource("gpu_hours")
+        built = ConstraintBuilder.build(hours.bounded(max=5).as_constraint("rent"))
+        goal = GoalSpec.from_builder({"trained": True}, built)
+        ```
+    """
 
     @staticmethod
     def for_each_action() -> Chain:

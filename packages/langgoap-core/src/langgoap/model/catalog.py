@@ -30,6 +30,9 @@ class Catalog(Sequence[ActionSpec]):
 
     Whatever takes `actions` takes a catalog too, and then reuses its indexes.
 
+    Args:
+        actions: The actions, conditions and subgoals.
+
     Attributes:
         by_name: The actions.
         conditions: The conditions, by name.

@@ -67,12 +67,19 @@ class Measure:
 class ConstraintSpec(Measure):
     """A bound on a plan's sum of `resources[key]`, its `"cost"` or its `"makespan"`.
 
-    Attributes:
+    Args:
+        key: What is summed.
         max: The most that the sum may be.
         min: The least that it may be.
         level: A `"hard"` bound is never broken. A `"soft"` one adds to the plan's cost.
         weight: The cost of each unit by which a soft bound is missed.
         name: What messages call it.
+        where: If given, only the actions that it accepts are counted.
+
+    Example:
+        ```python
+        GoalSpec(outputs=["draft"], constraints=[ConstraintSpec("cost_usd", max=0.50)])
+        ```
     """
 
     max: float | None = None
@@ -119,7 +126,13 @@ class ConstraintSpec(Measure):
 
 @dataclass(frozen=True)
 class Objective(Measure):
-    """A sum to make small or large. `objectives={key: Minimize}` is short for one of these."""
+    """A sum to make small or large. `objectives={key: Minimize}` is short for one of these.
+
+    Args:
+        key: What is summed: a resource, `"cost"` or `"makespan"`.
+        direction: `Minimize` or `Maximize`.
+        where: If given, only the actions that it accepts are counted.
+    """
 
     direction: Direction = Minimize
 

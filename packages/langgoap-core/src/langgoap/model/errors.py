@@ -29,6 +29,12 @@ class NotPerformed(Exception):
     """Raised by a tool that knows that its call changed nothing, as with a declined card.
 
     The action is blacklisted and the run replans, even if the action is `FIRE_ONCE`.
+
+    Example:
+        ```python
+        if response.status_code == 402:
+            raise NotPerformed("The card was declined")
+        ```
     """
 
 

@@ -17,7 +17,14 @@ from langgoap.model.values import EMPTY, FrozenDict
 
 @dataclass(frozen=True, slots=True)
 class ScheduleEntry:
-    """When one step runs, counted from the start of the plan."""
+    """When one step runs, counted from the start of the plan.
+
+    Attributes:
+        action_name: The step's action.
+        start: When it begins.
+        duration: How long it takes.
+        end: When it is over.
+    """
 
     action_name: str
     start: timedelta

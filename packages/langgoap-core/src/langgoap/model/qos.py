@@ -20,6 +20,12 @@ class ActionQos:
         jitter: The share of each wait, from 0 to 1, that may be cut off at random.
         retryable_exceptions: Other exceptions fail at once.
         at_most_once: A call that may have happened is never repeated. See `FIRE_ONCE`.
+
+    Example:
+        ```python
+        patient = ActionQos(max_attempts=4, retryable_exceptions=(httpx.HTTPStatusError,))
+        goapify_tool(get_weather, result_key="degrees", qos=patient)
+        ```
     """
 
     max_attempts: int = 1

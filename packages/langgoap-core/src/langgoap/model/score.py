@@ -15,7 +15,11 @@ from langgoap.model import checks
 
 @dataclass(frozen=True, slots=True, order=True)
 class SimpleScore:
-    """One number."""
+    """The score of a plan whose goal has only conditions and outputs.
+
+    Args:
+        scalar: Minus the plan's cost.
+    """
 
     scalar: float
 
@@ -26,7 +30,12 @@ class SimpleScore:
 
 @dataclass(frozen=True, slots=True, order=True)
 class HardSoftScore:
-    """A hard level that outweighs any soft one."""
+    """A hard level that outweighs any soft one.
+
+    Args:
+        hard: Minus any excess over the hard bounds.
+        soft: Minus the cost and the penalties.
+    """
 
     hard: float
     soft: float
@@ -39,7 +48,12 @@ class HardSoftScore:
 @total_ordering
 @dataclass(frozen=True, slots=True)
 class BendableScore:
-    """Any number of hard levels, then of soft ones, most important first."""
+    """Any number of hard levels, then of soft ones, most important first.
+
+    Args:
+        hard_levels: Minus any excess over the hard bounds.
+        soft_levels: A level for each objective, and then one for the cost.
+    """
 
     hard_levels: Sequence[float]
     soft_levels: Sequence[float]

@@ -13,8 +13,8 @@ class Usage:
     """What a run has used so far.
 
     Attributes:
-        cost_usd: For each attempt, its declared `cost_usd` or the price of its model calls,
-            whichever is more.
+        cost_usd: For each attempt, the larger of its declared `cost_usd`, and what it reported
+            plus its model calls.
         next_cost_usd: The declared `cost_usd` of the attempt that is about to start, and of
             the undos that may have to follow.
         seconds: Time spent running, without pauses.
@@ -34,7 +34,15 @@ class Usage:
 
 
 class TerminationPolicy:
-    """The base of the policies. One of your own overrides `stop_reason`."""
+    """The base of the policies. One of your own overrides `stop_reason`.
+
+    Example:
+        ```python
+        class KeepSomeQuota(TerminationPolicy):
+            def stop_reason(self, usage: Usage) -> str | None:
+                return "low quota" if usage.world_state["quota_left"] < 10 else None
+        ```
+    """
 
     @property
     def caps_dollars(self) -> bool:
@@ -47,7 +55,14 @@ class TerminationPolicy:
         return False
 
     def stop_reason(self, usage: Usage) -> str | None:
-        """Why the next attempt may not start, or `None` if it may."""
+        """Say whether the next attempt may start.
+
+        Args:
+            usage: What the run has used so far, and its world state.
+
+        Returns:
+            Why it may not, or `None` if it may.
+        """
         raise NotImplementedError
 
     def seconds_left(self, usage: Usage) -> float:
@@ -57,7 +72,16 @@ class TerminationPolicy:
 
 @dataclass(frozen=True)
 class MaxCostPolicy(TerminationPolicy):
-    """No attempt starts whose declared `cost_usd` would take the run past `usd`."""
+    """No attempt starts whose declared `cost_usd` would take the run past `usd`.
+
+    Args:
+        usd: The most that one run may spend.
+
+    Example:
+        ```python
+        GoapGraph(actions, termination_policies=[MaxCostPolicy(2.50)])
+        ```
+    """
 
     usd: float
 
@@ -77,7 +101,11 @@ class MaxCostPolicy(TerminationPolicy):
 
 @dataclass(frozen=True)
 class MaxWallClockPolicy(TerminationPolicy):
-    """Ends the run after `seconds`, even in mid-call. Time spent paused is not counted."""
+    """Ends the run after `seconds`, even in mid-call. Time spent paused is not counted.
+
+    Args:
+        seconds: How long one run may take.
+    """
 
     seconds: float
 
@@ -93,7 +121,11 @@ class MaxWallClockPolicy(TerminationPolicy):
 
 @dataclass(frozen=True)
 class MaxLLMCallsPolicy(TerminationPolicy):
-    """No attempt starts once the actions have made `max_calls` model calls."""
+    """No attempt starts once the actions have made `max_calls` model calls.
+
+    Args:
+        max_calls: The limit for one run.
+    """
 
     max_calls: int
 
@@ -106,7 +138,11 @@ class MaxLLMCallsPolicy(TerminationPolicy):
 
 @dataclass(frozen=True)
 class MaxTokensPolicy(TerminationPolicy):
-    """No attempt starts once the actions' model calls have used `tokens`."""
+    """No attempt starts once the actions' model calls have used `tokens`.
+
+    Args:
+        tokens: The limit for one run, on input and output tokens together.
+    """
 
     tokens: int
 
@@ -123,7 +159,11 @@ class MaxTokensPolicy(TerminationPolicy):
 
 @dataclass(frozen=True)
 class MaxActionsPolicy(TerminationPolicy):
-    """At most `max_actions` attempts start, failed ones and retries included."""
+    """At most `max_actions` attempts start, failed ones and retries included.
+
+    Args:
+        max_actions: The limit for one run.
+    """
 
     max_actions: int
 
@@ -151,7 +191,11 @@ class _Combined(TerminationPolicy):
 
 
 class FirstOfPolicy(_Combined):
-    """Stops the run when any of its policies would."""
+    """Stops the run when any of its policies would.
+
+    Args:
+        *policies: One or more policies.
+    """
 
     def stop_reason(self, usage: Usage) -> str | None:
         return next(filter(None, (policy.stop_reason(usage) for policy in self.policies)), None)
@@ -161,7 +205,11 @@ class FirstOfPolicy(_Combined):
 
 
 class AllOfPolicy(_Combined):
-    """Stops the run only when all of its policies would."""
+    """Stops the run only when all of its policies would.
+
+    Args:
+        *policies: One or more policies.
+    """
 
     def stop_reason(self, usage: Usage) -> str | None:
         reasons = [policy.stop_reason(usage) or "" for policy in self.policies]

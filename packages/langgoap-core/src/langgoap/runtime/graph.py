@@ -60,6 +60,9 @@ class GoapGraph(Options):
             checkpointer: A saver, which pauses need. A child graph inherits its parent's.
             store: A store for the tools.
             **options: `context_schema`, and whatever `StateGraph.compile` takes.
+
+        Returns:
+            A `CompiledStateGraph`, with `invoke`, `stream` and the rest.
         """
         known = {"context_schema", *signature(StateGraph.compile).parameters}
         for option in options.keys() - known:
@@ -77,7 +80,17 @@ class GoapGraph(Options):
         world_state: State | None = None,
         config: RunnableConfig | None = None,
     ) -> dict[str, Any]:
-        """Run to the end, with no saver of its own, and return the result."""
+        """Run to the end, with no saver of its own.
+
+        Args:
+            goal: A goal, or its JSON form. By default, the graph's own.
+            world_state: What is known at the start. It is not changed.
+            config: LangChain's config, for callbacks and tags.
+
+        Returns:
+            The result: `status`, `reason`, `world_state`, `execution_history`, `spent` and more.
+            A run that falls short of its goal raises nothing.
+        """
         return run_sync(self._run(goal, world_state, config))
 
     async def ainvoke(
@@ -97,7 +110,20 @@ class GoapGraph(Options):
         llm: Any,
         config: RunnableConfig | None = None,
     ) -> dict[str, Any]:
-        """Have `llm` turn a request into a goal, and run it. Needs `langgoap-tools`."""
+        """Have `llm` turn a request into a goal, and run it. Needs `langgoap-tools`.
+
+        Args:
+            request: What is wanted, in words.
+            world_state: What is known at the start. The request can't change it.
+            llm: A chat model, or its name.
+            config: LangChain's config.
+
+        Returns:
+            The result, as from `invoke`.
+
+        Raises:
+            InterpretationError: If the request gives no goal that the actions can serve.
+        """
         return run_sync(self._run_request(request, world_state, llm, config))
 
     async def ainvoke_nl(

@@ -16,7 +16,13 @@ from langgoap.runtime.graph import GoapGraph
 
 
 class GoapSubgraph(GoapGraph):
-    """A `GoapGraph` for use inside another graph. Its goal is fixed, whatever its input holds."""
+    """A `GoapGraph` for use inside another graph. Its goal is fixed, whatever its input holds.
+
+    Args:
+        actions: What can be done.
+        goal: The goal of every run.
+        **options: Options of `GoapGraph`.
+    """
 
     has_fixed_goal = True
 
@@ -39,6 +45,25 @@ def add_goap_subgraph(
     It writes only `output_key`: the run's result keys, with the plan and the history as plain
     dicts, since the parent's saver must be able to store them. It shares that saver, so an
     approval pauses the parent and resumes through it.
+
+    Args:
+        parent: The graph to add it to, before that is compiled.
+        name: The node's name.
+        actions: What can be done.
+        goal: The goal of every run.
+        input_key: The parent's key that holds the world state.
+        output_key: The parent's key for the result.
+        **graph_options: Options of `GoapGraph`.
+
+    Raises:
+        DefinitionError: If the parent's state lacks one of the two keys.
+
+    Example:
+        ```python
+        parent = StateGraph(Newsroom)
+        add_goap_subgraph(parent, name="write", actions=actions, goal=GoalSpec(outputs=["draft"]))
+        parent.add_edge(START, "write")
+        ```
     """
     for field, key in (("input_key", input_key), ("output_key", output_key)):
         if key not in parent.channels:

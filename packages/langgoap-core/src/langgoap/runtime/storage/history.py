@@ -29,6 +29,12 @@ class StoreExecutionHistory:
         store: Any LangGraph store, sync or async.
         namespace: Where in the store the records go.
         cooldown: How long after a failed call its action is avoided.
+
+    Example:
+        ```python
+        history = StoreExecutionHistory(InMemoryStore(), cooldown=timedelta(minutes=10))
+        GoapGraph(actions, history=history)
+        ```
     """
 
     def __init__(
