@@ -24,15 +24,40 @@ plugins:
             members_order: source
             filters: ["!^_"]
 nav:
-  - index.md
+  - Home: index.md
+  - tutorial.md
   - concepts.md
   - guarantees.md
-  - Build and run:
+  - Recipes:
+      - All recipes: recipes/index.md
+      - recipes/nested-field.md
+      - recipes/business-rule.md
+      - recipes/several-orders.md
+      - recipes/each-hit.md
+      - recipes/review-loop.md
+      - recipes/retry.md
+      - recipes/poll.md
+      - recipes/wait.md
+      - recipes/roll-back.md
+      - recipes/pay-once.md
+      - recipes/daily-budget.md
+      - recipes/own-policy.md
+      - recipes/opentelemetry.md
+  - Describe:
+      - goals.md
       - tools.md
+      - results.md
+      - conditions.md
+      - subgoals.md
+      - stale-results.md
+  - Run:
       - running.md
+      - retries.md
       - budgets.md
       - approval.md
+      - side-effects.md
       - checkpoints.md
+      - secrets.md
       - recovery.md
       - tracing.md
   - Plan:

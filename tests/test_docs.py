@@ -31,10 +31,18 @@ def test_the_snippets_run(page, tmp_path, monkeypatch):
 
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs/reference.md").read_text()
-    assert set(langgoap.__all__) <= set(re.findall(r"\w+", reference))
+    assert set(langgoap.__all__) <= set(re.findall(r"^::: \S+\.(\w+)$", reference, re.MULTILINE))
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "examples/README.md"])
+def test_the_recipes_are_all_listed():
+    folder = ROOT / "docs/recipes"
+    listed = re.findall(r"\]\((.+?)\)", (folder / "index.md").read_text())
+    assert {"index.md", *listed} == {page.name for page in folder.glob("*.md")}
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "examples/README.md"]
+)
 def test_the_links_that_the_site_build_does_not_see_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert links
