@@ -136,3 +136,10 @@ def test_a_deadline_beside_a_cap(seconds):
     ]
     found = plan(start, replace(goal, deadline=timedelta(seconds=seconds)), actions)
     assert (found and (found.total_cost, found.optimal)) == (None if seconds < 4 else (110, True))
+
+
+def test_without_cp_sat_jobs_under_a_lock_and_a_cap_still_get_a_plan(monkeypatch):
+    monkeypatch.setattr("langgoap.planning.effort.WORK_LIMIT", 150_000)
+    found = plan(*entities(200, **SHAPES["login, lock, cap"]), engine="search")
+    assert found.metadata.csp.resource_usage["cost_usd"] <= 6.02
+    assert 1600 <= found.lower_bound <= COSTS["login, lock, cap"] <= found.total_cost

@@ -88,6 +88,8 @@ class _Solver:
         worthwhile = parts and not task.monotone and (many_parts or _stand_alone(task, parts, root))
         if worthwhile and relaxed.proves_by_parts(macros(), root):
             return
+        if worthwhile and (self.effort.deadline or self.engine == "search"):
+            relaxed.secure_by_parts(macros())  # CP-SAT may not get its turn.
         if self.engine == "search" or not self._select(task, root, macros, many_parts):
             self._search(task, root)
 

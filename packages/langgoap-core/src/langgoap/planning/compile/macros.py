@@ -7,7 +7,7 @@ Guarantee: every plan has counts that fit, and that are no worse in any sum.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from operator import le
 from typing import NamedTuple
 
@@ -159,6 +159,16 @@ class Macros:
         for atom, terms in sorted(changes.items()):
             if any(net < 0 for _, net in terms):
                 yield terms, (atom in goal) - (atom in start)
+
+    def cheapest(self, priced: Task, ops: Iterable[int]) -> list[list[int]]:
+        """The runs of each part's cheapest path at these prices, and of the `ops` in no part."""
+        counts = [0] * len(self.all)
+        for parts, paths, _ in self.groups:
+            prices = {i: priced.price_of(parts[0][it] for it in self.all[i].ops) for i in paths}
+            counts[min(prices, key=prices.__getitem__)] = len(parts)
+        for op in self.single.keys() & ops:
+            counts[self.single[op]] = 1
+        return self.runs(counts)
 
     def runs(self, counts: Sequence[int]) -> list[list[int]]:
         """The ops of each use of a macro, in the order that the macro has them."""

@@ -52,18 +52,21 @@ class RelaxedPlans:
 
         No plan has a lower price. So if these can be put in order, that is the cheapest plan.
         """
-        task, counts = macros.task, [0] * len(macros.all)
-        for parts, paths, _ in macros.groups:
-            if not paths:
-                return True
-            counts[min(paths, key=lambda it: macros.rows[it][-1])] = len(parts)
-        for _, ops in root.landmarks:
-            if len(ops) == 1 and (index := macros.single.get(min(ops))) is not None:
-                counts[index] = 1
-        runs = macros.runs(counts)
+        if not all(group.paths for group in macros.groups):
+            return True
+        task = macros.task
+        certain = [min(ops) for _, ops in root.landmarks if len(ops) == 1]
+        runs = macros.cheapest(task, certain)
         self.findings.raise_bound(task, sum(map(task.price_of, runs)))
         plan = in_order(task, runs, self.effort)
         return plan is not None and self.settles(self.findings.offer(task, plan))
+
+    def secure_by_parts(self, macros: Macros) -> None:
+        """With no plan in hand, give each part the path that uses the least of the hard caps."""
+        if not self.findings.plans:
+            task = macros.task
+            if plan := in_order(task, macros.cheapest(task.frugal(), macros.single), self.effort):
+                self.findings.offer(task, plan)
 
     def greedy(self, task: Task, price: Sequence[int]) -> list[int]:
         """A relaxed plan that takes the way to each atom that seems cheapest at these prices."""
