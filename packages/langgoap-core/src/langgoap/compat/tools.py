@@ -6,8 +6,9 @@ from contextlib import suppress
 from functools import cached_property, partial
 from inspect import Signature, formatannotation, isawaitable, iscoroutinefunction, signature, unwrap
 from typing import Any, TypeAlias
+from weakref import ref
 
-from langchain_core.callbacks import CallbackManager
+from langchain_core.callbacks import BaseCallbackManager, CallbackManager
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool, StructuredTool, Tool
@@ -62,6 +63,7 @@ class Body:
 
     def __init__(self, tool: BaseTool) -> None:
         self._tool = tool
+        self._last_look: tuple[Callable[[], object], bool] | None = None
         self.sync = _own(tool, "_run", "func")
         self.async_ = _own(tool, "_arun", "coroutine")
         if self.sync and iscoroutinefunction(self.sync):
@@ -93,9 +95,16 @@ class Body:
         """Whether nothing would notice a call that skips the tool, which is much quicker."""
         if not self._is_plain:
             return False
-        given = (var_child_runnable_config.get() or {}).get("callbacks")
-        handlers = getattr(given, "handlers", given)
-        return all(it.ignore_agent for it in CallbackManager.configure(handlers).handlers)
+        config, last = var_child_runnable_config.get(), self._last_look
+        given = config.get("callbacks") if config else None
+        # The calls of one superstep share a manager, and a look costs as much as a call.
+        if last and given is not None and last[0]() is given:
+            return last[1]
+        handlers = CallbackManager.configure(getattr(given, "handlers", given)).handlers
+        is_unwatched = all(it.ignore_agent for it in handlers)
+        if isinstance(given, BaseCallbackManager):
+            self._last_look = ref(given), is_unwatched
+        return is_unwatched
 
     def call(self, parsed: Parsed, config: RunnableConfig, manager: Any) -> Logic[Any]:
         def start(function: Any, supplied: Mapping[str, str], manager: Any) -> Any:

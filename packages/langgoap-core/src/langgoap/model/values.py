@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, NoReturn, TypeAlias, TypeVar
 
 State: TypeAlias = Mapping[str, Any]
@@ -54,6 +55,7 @@ def unmet(state: State, conditions: State) -> list[str]:
     return [key for key, value in conditions.items() if not holds(state, key, value)]
 
 
+@lru_cache(maxsize=1024, typed=True)
 def exact(amount: float) -> Decimal:
     """An amount as it was typed, so that 0.1 + 0.2 is 0.3."""
     return Decimal(str(amount))

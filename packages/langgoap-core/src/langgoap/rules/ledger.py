@@ -88,7 +88,7 @@ class Ledger:
         self._catalog = catalog
         self._spent = defaultdict[str, Decimal](Decimal)
         self._reserved = defaultdict[str, Decimal](Decimal)
-        self._by_action: dict[str, defaultdict[str, Decimal]] = {}
+        self._by_action = defaultdict[str, dict[str, Decimal]](lambda: defaultdict(Decimal))
         self.calls = 0
         self.usage: dict[str, float] = {}
         for record in records:
@@ -98,7 +98,7 @@ class Ledger:
             self._add(self._reserved, record, record.reserved or {})
 
     def _add(self, sums: dict[str, Decimal], record: StepRecord, amounts: Amounts) -> None:
-        own = self._by_action.setdefault(record.action, defaultdict(Decimal))
+        own = self._by_action[record.action]
         for key, amount in amounts.items():
             sums[key] += (amount_exact := exact(amount))
             own[key] += amount_exact

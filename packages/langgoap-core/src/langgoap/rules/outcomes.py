@@ -60,7 +60,7 @@ def succeed(
     }
     surprises = departures(undeclared, known) if undeclared else []
     origin.cautious = [step.write_key(name) for name, it in reading.effects.items() if it is False]
-    origin.warnings = [
+    warned = [
         key
         for key in origin.cautious
         if key in results
@@ -68,7 +68,8 @@ def succeed(
         and (known.warning_on(key) or not values.holds(key, True))
     ]
     # Showing the same `True` again does not lift another step's warning.
-    origin.warnings += [key for key in results if known.warning_on(key) and results[key] is True]
+    again = [key for key in results if results[key] is True and known.warning_on(key)]
+    origin.warnings = [*warned, *again]
     stale = known.give(origin, results)
     if action.undo:
         record.outputs = {name: value for name, value in shown.items() if name not in expected}

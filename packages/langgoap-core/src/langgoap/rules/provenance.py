@@ -6,7 +6,7 @@ about. Only the direct links are kept, so a long chain costs no more than its le
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 
@@ -36,18 +36,18 @@ class Origin:
 
     step: str
     deed: bool = False
-    about: list[str] = field(default_factory=list)
-    sources: list[str] = field(default_factory=list)
+    about: Sequence[str] = ()
+    sources: Sequence[str] = ()
     relied: dict[str, str] = field(default_factory=dict)
-    results: list[str] = field(default_factory=list)
+    results: Sequence[str] = ()
     order: int = 0
     narrowed: dict[str, list[str]] = field(default_factory=dict)
-    cautious: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    released: list[str] = field(default_factory=list)
+    cautious: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    released: Sequence[str] = ()
     changed: dict[str, str] = field(default_factory=dict)
     stale: dict[str, str] = field(default_factory=dict)
-    excused: list[str] = field(default_factory=list)
+    excused: Sequence[str] = ()
 
     @property
     def outdated(self) -> bool:

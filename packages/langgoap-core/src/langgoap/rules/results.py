@@ -38,7 +38,9 @@ def from_json_text(result: object) -> Any:
 
 def named_in(result: Any, keys: Iterable[str]) -> dict[str, Any]:
     """The values that a dict, a model, a dataclass or a named tuple holds under these keys."""
-    if isinstance(result, Mapping):
+    if result is None or type(result) is str:  # most results, and the other tests are slow
+        return {}
+    if isinstance(result, dict | Mapping):
         return {key: result[key] for key in keys if key in result}
     if _fields_of(result) is None:
         return {}

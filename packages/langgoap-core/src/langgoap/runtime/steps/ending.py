@@ -1,6 +1,7 @@
 """What the end of a call leads to in a run: the next step, a retry, a replan, or the end."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +11,7 @@ from langgoap.model.copies import PrivateState
 from langgoap.model.errors import GoapError, NotPerformed, RetryLater, UnreadableResult
 from langgoap.model.ground import GroundAction, unscoped
 from langgoap.model.step import Step
-from langgoap.model.values import EMPTY, State
+from langgoap.model.values import EMPTY, State, exact
 from langgoap.planning import listed
 from langgoap.rules import outcomes
 from langgoap.rules.ledger import declared_price
@@ -149,9 +150,14 @@ def _may_retry(run: Run, record: StepRecord) -> bool:
     charged = {
         run.place_of(it) for it in run.known.in_phase(Phase.STARTED).values() if it is not record
     }
-    rest = [run.plan.actions[at] for at in run.frontier.remaining if at not in charged]
-    # A callable cost is only known at its own step, where the cap is checked again.
-    prices = [(it, declared_price(it, 0 if callable(it.cost) else it.cost)) for it in rest]
+    actions = run.plan.actions
+    rest = Counter(actions[at].name for at in run.frontier.remaining if at not in charged)
+    prices = []
+    for name, steps in rest.items():
+        if action := run.graph.expected_catalog.by_name.get(name):
+            # A callable cost is only known at its own step, where the cap is checked again.
+            price = declared_price(action, 0 if callable(action.cost) else action.cost)
+            prices.append((action, {key: float(exact(it) * steps) for key, it in price.items()}))
     return not run.known.ledger.broken_cap(caps, prices)
 
 
