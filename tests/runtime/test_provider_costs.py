@@ -15,7 +15,7 @@ from langchain_openai import ChatOpenAI
 from openai import OpenAIError
 from pydantic import BaseModel, ValidationError
 
-from langgoap import CostAccumulator, GoapGraph, MaxCostPolicy
+from langgoap import CostAccumulator, GoapGraph, MaxCostPolicy, MaxTokensPolicy
 from langgoap.runtime.costs import metering
 from tests.runtime.kit import goal
 
@@ -148,6 +148,20 @@ def test_a_refused_call_is_free(status):
 def test_g21_a_call_with_no_usage_is_unmetered(answer, options):
     costs = metered(openai, answer, **options)
     assert costs.unmetered == costs.unpriced == {"gpt-4o"}
+
+
+def test_g21_a_token_limit_is_not_passed_by_a_stream_with_no_usage(calls):
+    with answering([chunk("o"), chunk("k", "stop")]) as url:
+        ask = calls.step(
+            "ask", gives="asked", does=lambda _: {"text": openai(url).invoke("hi").text}
+        )
+        graph = GoapGraph(
+            [ask, calls.step("more", "asked")], termination_policies=[MaxTokensPolicy(9)]
+        )
+        parts = graph.compile().stream({"goal": goal()}, stream_mode=["messages", "values"])
+        ended = [data for mode, data in parts if mode == "values"][-1]
+    assert (ended["status"], calls) == ("failed", ["ask"])
+    assert "stream_usage" in ended["reason"]
 
 
 def test_g21_a_stream_with_usage_is_priced():

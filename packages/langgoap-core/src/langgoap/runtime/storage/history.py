@@ -13,6 +13,7 @@ from uuid import uuid4
 from langgraph.store.base import BaseStore, Item, Op, PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 
+from langgoap.compat.stores import loop_of
 from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model import checks
 from langgoap.model.errors import DefinitionError, GoapError
@@ -131,7 +132,7 @@ class StoreExecutionHistory:
 
     def _batch(self, ops: list[Op]) -> list[Any]:
         with suppress(RuntimeError):  # no loop is running here
-            if asyncio.get_running_loop() is getattr(self.store, "_loop", None):
+            if asyncio.get_running_loop() is loop_of(self.store):
                 raise GoapError(
                     f"{type(self.store).__name__} can't be called synchronously from its own "
                     "event loop. Use ainvoke(), or the history's async methods."
