@@ -11,7 +11,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, Overwrite, interrupt
 
-from langgoap import ActionSpec, GoapError, GoapGraph
+from langgoap import FIRE_ONCE, ActionSpec, GoapError, GoapGraph
 from langgoap.runtime.storage.channels import DELETED, Merged
 from langgoap.runtime.storage.saver import CHANGES, StoresChanges
 from tests.runtime.kit import goal, under_a_parent
@@ -184,6 +184,27 @@ def test_g15_an_unchanged_value_is_stored_at_most_three_times_on_sqlite(tmp_path
     with SqliteSaver.from_conn_string(str(tmp_path / "runs.db")) as saver:
         runner(saver).invoke({"world_state": {"big": "x" * 1_000_000}}, new_thread())
     assert (tmp_path / "runs.db").stat().st_size < 3_000_000
+
+
+@pytest.mark.parametrize("marks", [{"qos": FIRE_ONCE}, {"require_human_approval": True}])
+def test_g15_an_argument_of_many_steps_is_stored_once_for_all_their_records(marks):
+    saver, config, undone = Recording(), new_thread(), []
+    undo = ActionSpec("undo", execute=lambda state: undone.append(state["big"]))
+    actions = [
+        ActionSpec(
+            f"s{i}", {f"f{i}": True}, {f"f{i + 1}": True}, inputs={"big": str}, undo=undo, **marks
+        )
+        for i in range(10)
+    ]
+    last = ActionSpec("last", {"f10": True}, {"done": True}, require_human_approval=True)
+    graph = GoapGraph([*actions, last], goal=goal()).compile(saver)
+    result = graph.invoke({"world_state": {"big": BIG, "f0": True}}, config)
+    while "__interrupt__" in result:
+        is_last = result["__interrupt__"][0].value["action"] == "last"
+        result = graph.invoke(Command(resume=not is_last), config)
+    assert undone == [BIG] * 10
+    questions = 10 * ("require_human_approval" in marks)  # each shows it, in two forms
+    assert saver.copies_of(BIG) <= 3 + 2 * questions
 
 
 def test_a_restore_reads_few_checkpoints_and_none_of_an_earlier_run():

@@ -27,6 +27,7 @@ from langgoap.runtime.options import Options
 from langgoap.runtime.session import Session
 from langgoap.runtime.storage.definitions import with_functions
 from langgoap.runtime.storage.migration import load_progress, migrate_run
+from langgoap.runtime.storage.steps import StoredSteps
 from langgoap.runtime.storage.writer import Writer
 
 PLANNER, EXECUTOR, OBSERVER = "planner", "executor", "observer"
@@ -61,7 +62,8 @@ class Run:
         self.history: list[ActionResult] = list(state["execution_history"])
         self.lacking: list[str] = state.get("missing_inputs", [])
         self._spent = state["spent"]
-        records = (StepRecord.load(*it) for it in state.get("steps", {}).items())
+        self._stored = StoredSteps(state.get("steps", {}))
+        records = self._stored.load()
         self.known = Knowledge(self.catalog, state["world_state"], state.get("own", {}), records)
         self._aim_at(state["goal"])
         self.plan = migrate_run(state, self.known, self.grounding, self.writer)
@@ -237,7 +239,8 @@ class Run:
         if self.session.saver:  # otherwise the run ends with this invocation
             for step in known.touched:
                 if record := known.records.get(step):
-                    writer.merge("steps", step, record.dump())
+                    for key, entry in self._stored.dump(record):
+                        writer.merge("steps", key, entry)
         known.touched.clear()
         if (spent := known.ledger.spent) != self._spent:
             writer.set(spent=spent)
