@@ -2,12 +2,22 @@
 
 import random
 import time
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 from langgraph.types import Overwrite
 
-from langgoap import FIRE_ONCE, ActionSpec, GoalPolicy, GoalSpec, GoapGraph, goapify_tool, plan
+from langgoap import (
+    FIRE_ONCE,
+    ActionSpec,
+    GoalPolicy,
+    GoalSpec,
+    GoapGraph,
+    condition,
+    goapify_tool,
+    plan,
+)
 from tests.runtime.kit import Thread, goal, question
 
 
@@ -92,6 +102,39 @@ def test_f1_any_other_check_ends_the_run_with_the_remedies(run, change):
     assert (desk, result["status"]) == ([("check", 1)], "no_plan")
     for word in ("'order_id'", "'is_fraud'", "read_only", "about"):
         assert word in result["reason"]
+
+
+@pytest.mark.parametrize("source", ["wanted", "order.id"])
+@pytest.mark.parametrize("check_is_bound", [False, True])
+def test_f1_an_edit_of_a_bound_id_is_not_taken_as_checked(run, source, check_is_bound):
+    desk, bind = Desk(), {"order_id": source}
+    check, refund = desk.actions(True, require_human_approval=True, bind=bind)
+    whole = {source.partition(".")[0]: object}
+    found = {"effects": {"is_fraud": False}, "inputs": whole, "read_only": True}
+    other = ActionSpec("check", execute=lambda it: {"is_fraud": it["wanted"] == 13}, **found)
+    thread = Thread(run, [replace(check, bind=bind) if check_is_bound else other, refund])
+    thread.start(wanted=1, order={"id": 1})
+    assert thread.answer(edit(order_id=13))["status"] == "no_plan"
+    assert ("refund", 13) not in desk
+
+
+@pytest.mark.parametrize(
+    ("source", "rule", "allowed"),
+    [
+        ("asked", lambda asked: asked <= 40, True),
+        ("form.asked", lambda amount, form: amount <= 40, True),
+        ("form.asked", lambda form: form["asked"] <= 40, False),
+    ],
+)
+@pytest.mark.parametrize("amount", [30, 400])
+def test_an_edit_of_a_bound_argument_does_not_get_past_a_rule(calls, source, rule, allowed, amount):
+    rule.__name__, paid = "small", []
+    gated = {"bind": {"amount": source}, "require_human_approval": True}
+    pay = calls.step("pay", "small", does=lambda it: paid.append(it["amount"]), **gated)
+    thread = Thread(lambda it, *args: it.invoke(*args), [condition(rule), pay])
+    thread.start(asked=5, form={"asked": 5})
+    thread.answer(edit(amount=amount))
+    assert paid == [30] * (allowed and amount == 30)
 
 
 @pytest.mark.parametrize("read_only", [True, False])

@@ -8,7 +8,7 @@ from langgoap.model.fingerprint import fingerprint
 from langgoap.model.ground import GroundAction
 from langgoap.model.values import State
 from langgoap.planning import listed
-from langgoap.rules import approval
+from langgoap.rules import approval, edits
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.runtime.recheck import observe, read_sensors
 from langgoap.runtime.run import Run
@@ -60,6 +60,8 @@ def _ask_approval(run: Run, step: GroundAction, record: StepRecord) -> Logic[Non
         return
     verdict = approval.typed(action, approval.read_answer(action, asked_with, answer, known))
     record.asked, error = None, verdict.error or unstorable(run, verdict.updates)
+    if not error and (objection := edits.objection(step, verdict.updates, known)):
+        error = f"{approval.DENIED}: {objection}"
     if error and error.startswith(approval.DENIED):
         approval.deny(step, record, error, known)
         yield from report(run, record, success=False)
@@ -73,7 +75,7 @@ def _ask_approval(run: Run, step: GroundAction, record: StepRecord) -> Logic[Non
     if fingerprint(asked_with) != fingerprint(known.values.arguments(step)):
         return
     form = action.human_input_key
-    keys = {it: step.write_key(it) if it == form else step.read_key(it) for it in verdict.updates}
+    keys = {name: edits.key_of_edit(step, name, known) for name in verdict.updates}
     changed = observe(run, {keys[name]: value for name, value in verdict.updates.items()})
     if changed and changed != [form]:
         run.recheck(f"An edit changed {listed(changed)}.", counts=True)
