@@ -104,16 +104,16 @@ def test_f1_any_other_check_ends_the_run_with_the_remedies(run, change):
         assert word in result["reason"]
 
 
-@pytest.mark.parametrize("source", ["wanted", "order.id"])
+@pytest.mark.parametrize("source", ["asked", "order.id"])
 @pytest.mark.parametrize("check_is_bound", [False, True])
 def test_f1_an_edit_of_a_bound_id_is_not_taken_as_checked(run, source, check_is_bound):
     desk, bind = Desk(), {"order_id": source}
     check, refund = desk.actions(True, require_human_approval=True, bind=bind)
     whole = {source.partition(".")[0]: object}
     found = {"effects": {"is_fraud": False}, "inputs": whole, "read_only": True}
-    other = ActionSpec("check", execute=lambda it: {"is_fraud": it["wanted"] == 13}, **found)
+    other = ActionSpec("check", execute=lambda it: {"is_fraud": it["asked"] == 13}, **found)
     thread = Thread(run, [replace(check, bind=bind) if check_is_bound else other, refund])
-    thread.start(wanted=1, order={"id": 1})
+    thread.start(asked=1, order={"id": 1})
     assert thread.answer(edit(order_id=13))["status"] == "no_plan"
     assert ("refund", 13) not in desk
 

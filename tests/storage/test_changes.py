@@ -49,7 +49,9 @@ class Recording(InMemorySaver):
         return super().get_tuple(config)
 
     def copies_of(self, text):
-        return repr([self.storage, self.writes, self.blobs]).count(text[:20])
+        return repr([self.storage, self.writes, self.blobs]).count(
+            text[:1000]
+        )  # a result shows less
 
 
 class Drawn(TypedDict):
