@@ -257,7 +257,7 @@ def test_a_gated_undo_asks_and_a_no_leaves_its_step(run):
     thread = Thread(run, agency.actions(undo={"require_human_approval": True}))
     asked = question(thread.start(TRIP, **ROME))
     assert (asked["action"], asked["arguments"]["booking_id"]) == ("cancel_car", "car-Rome")
-    with pytest.raises(GoapError, match="has yet to be undone"):
+    with pytest.raises(GoapError, match="may have to be undone"):
         thread.start(TRIP, **ROME)
     assert question(thread.answer("yes"))["action"] == "cancel_hotel"
     assert question(thread.answer("no"))["action"] == "cancel_flight"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, closing
 from dataclasses import replace
 from typing import Any, Self, cast
 
@@ -15,6 +15,7 @@ from langgraph.graph.state import StateGraph
 from langgraph.types import Command, StateUpdate
 
 from langgoap.compat.checkpoints import Invocation
+from langgoap.compat.claims import OneCaller
 from langgoap.compat.notes import Notes
 from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model.errors import DefinitionError
@@ -91,18 +92,20 @@ class CompiledGoapGraph(StoresChanges):
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
-        session, arguments = run_sync(self._prepare(input, config, options))
-        with session:
-            yield from (readable(it, self.channels) for it in super().stream(**arguments))
+        with OneCaller(self, input, config):
+            session, arguments = run_sync(self._prepare(input, config, options))
+            with session, closing(cast(Any, super().stream(**arguments))) as chunks:
+                yield from (readable(it, self.channels) for it in chunks)
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
-        session, arguments = await run_async(self._prepare(input, config, options))
-        with session:
-            async with aclosing(cast(Any, super().astream(**arguments))) as chunks:
-                async for chunk in chunks:
-                    yield readable(chunk, self.channels)
+        async with OneCaller(self, input, config):
+            session, arguments = await run_async(self._prepare(input, config, options))
+            with session:
+                async with aclosing(cast(Any, super().astream(**arguments))) as chunks:
+                    async for chunk in chunks:
+                        yield readable(chunk, self.channels)
 
     def _prepare(
         self, input: Any, config: RunnableConfig | None, options: dict[str, Any]
