@@ -87,6 +87,9 @@ class Run:
             self.known.secrets.learn(part.inputs)
         self.grounding = Grounding(self.known, goal)
         self.grounding.expand()
+        # After a resume too, a change must reach the arguments that were computed from it.
+        for name in {it.name for it in self.known.records.values()}:
+            self.grounding.find(name)
 
     def set_goal(self, goal: Goal) -> None:
         self._aim_at(goal)
