@@ -26,10 +26,7 @@ def test_any_split_of_any_task_keeps_the_best_plan(features, undo, monkeypatch):
     for seed in SEEDS:
         part_sizes(monkeypatch, 2, 2 + seed % 4)
         start, goal, actions = random_problem(seed, {undo, *features.split()})
-        expected, found = (
-            good_plans(start, goal, actions),
-            plan(start, goal, actions, engine="cpsat"),
-        )
+        expected, found = (good_plans(start, goal, actions),)
         assert bool(found) == bool(expected), seed
         if found:
             assert found.optimal and rank_of(found) == pytest.approx(expected[0].rank), seed
@@ -76,10 +73,8 @@ def test_like_jobs_that_share_a_lock_and_a_token(monkeypatch):
     for seed in SEEDS:
         start, wanted, actions, cap = jobs(seed)
         goal = GoalSpec(wanted, constraints=[ConstraintSpec("usd", max=cap)] if cap else [])
-        found, least = (
-            plan(start, goal, actions, engine="cpsat"),
-            dijkstra(start, wanted, actions, cap),
-        )
+        found = plan(start, goal, actions, engine="cpsat")
+        least = dijkstra(start, wanted, actions, cap)
         assert (found and (found.total_cost, found.optimal)) == (
             None if least is None else (least, True)
         ), seed

@@ -17,6 +17,9 @@ _SEEDS = 8
 _TRIAL = 6
 """After this many states, pruning is judged by what it saved."""
 
+_REST = 10
+"""Pruning that did not pay waits for this many times the work that it took."""
+
 
 class StubbornSets:
     """Chooses the ops to try in each state."""
@@ -35,7 +38,7 @@ class StubbornSets:
         self._entangled = pack(filter(task.is_entangled, range(len(task.pre) * bool(task.watched))))
         self._clashes: dict[int, int] = {}
         self._shared: dict[int, int] = {}
-        self._trial = self._gain = self._rest = 0
+        self._trial = self._gain = self._work = self._rest = self._resume_at = 0
 
     def _clashes_of(self, op: int) -> int:
         """The ops that may end differently, or not run at all, if `op` goes before them."""
@@ -93,8 +96,8 @@ class StubbornSets:
     def ops(self, state: int) -> int:
         """The ops to try in a state that does not meet the goal."""
         kept = applicable = self.space.applicable(state)
-        self._trial += 1
-        if self._trial <= 0:
+        effort = self.space.effort
+        if (before := effort.used) < self._resume_at:
             return applicable
         for seed in islice(self._seeds(state, applicable), _SEEDS):
             kept = min(
@@ -104,7 +107,9 @@ class StubbornSets:
                 break
         # Each state votes on whether pruning pays. If it does not, it rests for longer each time.
         self._gain += 2 * applicable.bit_count() - 5 * max(kept.bit_count() - 1, 0) - 2
+        self._trial, self._work = self._trial + 1, self._work + effort.used - before
         if self._trial == _TRIAL:
-            self._rest = 0 if self._gain >= 0 else min(4 * self._rest + _TRIAL, 2_000)
-            self._trial, self._gain = -self._rest, 0
+            self._rest = 0 if self._gain >= 0 else 2 * self._rest + _REST * self._work
+            self._resume_at = effort.used + self._rest
+            self._trial = self._gain = self._work = 0
         return kept
