@@ -26,7 +26,8 @@ def test_any_split_of_any_task_keeps_the_best_plan(features, undo, monkeypatch):
     for seed in SEEDS:
         part_sizes(monkeypatch, 2, 2 + seed % 4)
         start, goal, actions = random_problem(seed, {undo, *features.split()})
-        expected, found = (good_plans(start, goal, actions),)
+        expected = good_plans(start, goal, actions)
+        found = plan(start, goal, actions, engine="cpsat")
         assert bool(found) == bool(expected), seed
         if found:
             assert found.optimal and rank_of(found) == pytest.approx(expected[0].rank), seed
