@@ -49,7 +49,7 @@ class Knowledge:
         self._public = public
         self._in_phase: dict[Phase, dict[str, StepRecord]] = {phase: {} for phase in Phase}
         self._uses: dict[str, list[StepRecord]] = {}
-        self._calls: dict[str, StepRecord] = {}
+        self._calls: dict[str, dict[str, StepRecord]] = {}
         for record in sorted(self.records.values(), key=lambda it: (len(it.id), it.id)):
             self._index(record)
 
@@ -76,8 +76,8 @@ class Knowledge:
     def _index(self, record: StepRecord) -> None:
         self._in_phase[record.phase][record.id] = record
         self._uses.setdefault(record.name, []).append(record)
-        if record.call and not record.reused:
-            self._calls[record.call] = record
+        if record.call:
+            self._calls.setdefault(record.call, {})[record.id] = record
 
     def add(self, record: StepRecord) -> StepRecord:
         self.records[record.id] = record
@@ -139,11 +139,14 @@ class Knowledge:
     def first_to_make(self, record: StepRecord) -> StepRecord:
         """The step that has made this one's `call`, or is making it; failing that, this one."""
         assert record.call is not None
-        other = self._calls.get(record.call, record)
-        if other.phase in (Phase.OPEN, Phase.UNDONE) or (other.origin and other.origin.changed):
-            other = record
-        self._calls[record.call] = other
-        return other
+        alike = self._calls.setdefault(record.call, {})
+        alike[record.id] = record
+        for other in alike.values():
+            has_begun = other.calls or other.phase in (Phase.ASKING, Phase.DENIED, Phase.FAILED)
+            stands = other.call == record.call and not (other.origin and other.origin.changed)
+            if has_begun and stands and other.phase not in (Phase.OPEN, Phase.UNDONE):
+                return other
+        return record
 
     # What steps use and give.
 
