@@ -66,9 +66,7 @@ def tasks_of(form: Form, items: Mapping[str, Item], request: str, state: State) 
         Forbidden: If the model found no action for something that is asked.
     """
     if unserved := [it.intent for it in form.calls if it.name == NO_MATCH]:
-        # A small model sometimes names the right function as the intent, and then declines.
-        if all(it in items for it in unserved):
-            raise InterpretationError(f"There is a function {unserved[0]!r}; call it.")
+        # Never questioned: asked again, a small model takes the nearest action, even the opposite.
         raise cannot_serve("; ".join(unserved))
     if not form.calls:
         raise cannot_serve("it asks for nothing that they do.")
