@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from json import JSONDecodeError
 
-from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import LanguageModelLike
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
@@ -135,8 +133,6 @@ class Reader:
             return (
                 yield from structured.ask(self._answering(items), messages, "interpret_request")
             )
-        except (OutputParserException, JSONDecodeError):
-            return None
         except Exception as error:
             cause = clip(f"{type(error).__name__}: {error}", MAX_ERROR_CHARS)
             before = f"The model's first answer was not valid. {problem} " if problem else ""

@@ -1,20 +1,27 @@
 """One call of any chat model for an answer in a JSON schema."""
 
+from collections.abc import Mapping
+from json import JSONDecodeError
 from typing import Any
 
 from langchain.chat_models import init_chat_model
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.exceptions import OutputParserException
+from langchain_core.messages import BaseMessage
+from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.runnables import (
     Runnable,
     RunnableBinding,
     RunnableConfig,
     RunnableWithFallbacks,
 )
+from langchain_core.runnables.config import ensure_config, merge_configs
 from langchain_core.runnables.retry import RunnableRetry
 from langgraph.constants import TAG_NOSTREAM
 
 from langgoap.drive import Call, Logic
 from langgoap.model.errors import DefinitionError
+from langgoap.model.values import EMPTY
 
 Model = Runnable[Any, Any]
 Schema = dict[str, Any]
@@ -22,7 +29,7 @@ Schema = dict[str, Any]
 # Others take the argument too, but only some of their models accept it, as on Bedrock.
 _HAVE_STRICT_MODE = frozenset({"ChatOpenAI", "AzureChatOpenAI"})
 
-# Where providers say why an answer ended, and what they say of one that is whole.
+# Where providers say why an answer ended, and what they say of one that is not whole.
 _STOP_FIELDS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 _CUT_OFF = frozenset(
     {
@@ -59,7 +66,7 @@ def answering_in(schema: Schema, model: Any) -> Model:
     if isinstance(model, RunnableRetry | RunnableBinding):
         return model.model_copy(update={"bound": answering_in(schema, model.bound), "kwargs": {}})
     strict = {"strict": True} if type(model).__name__ in _HAVE_STRICT_MODE else {}
-    structured: Model = model.with_structured_output(schema, include_raw=True, **strict)
+    structured: Model = model.with_structured_output(schema, **strict)
     return structured
 
 
@@ -71,18 +78,28 @@ def ask(model: Model, messages: list[BaseMessage], run_name: str) -> Logic[objec
     """
     # The tag keeps this JSON out of the tokens that a parent agent streams to its user.
     config = RunnableConfig(run_name=run_name, tags=[TAG_NOSTREAM])
-    reply = yield Call.method(model, "invoke", messages, config)
-    _check_whole(reply["raw"])
-    if refusal := reply["raw"].additional_kwargs.get("refusal"):
-        raise ValueError(f"the provider declined: {refusal}")
-    return reply["parsed"]
-
-
-def _check_whole(reply: AIMessage) -> None:
+    last = _LastReply()
+    config = merge_configs(ensure_config(), config, {"callbacks": [last]})
+    try:
+        answer = yield Call.method(model, "invoke", messages, config)
+    except (OutputParserException, JSONDecodeError):
+        answer = None
     for field in _STOP_FIELDS:
-        reason = str(reply.response_metadata.get(field)).lower()
-        if reason in _CUT_OFF:
+        if (reason := str(last.metadata.get(field)).lower()) in _CUT_OFF:
             raise CutOff(f"the provider cut the answer off ({reason})")
+    return answer
+
+
+class _LastReply(BaseCallbackHandler):
+    """Sees why the model stopped. `include_raw` would too, but it starts threads for each call."""
+
+    run_inline = ignore_chain = True
+    metadata: Mapping[str, Any] = EMPTY
+
+    def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
+        reply = response.generations[0][0]
+        if isinstance(reply, ChatGeneration):
+            self.metadata = {**(reply.generation_info or {}), **reply.message.response_metadata}
 
 
 def closed_object(properties: Schema) -> Schema:
