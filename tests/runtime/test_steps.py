@@ -111,7 +111,7 @@ def test_new_input_does_not_make_a_paused_run_forget_what_it_may_have_to_undo(ru
     book = calls.step("book", gives="booked", undo=calls.step("cancel"))
     thread = Thread(run, [book, calls.step("pay", "booked", require_human_approval=True)])
     thread.start()
-    with pytest.raises(GoapError, match="'book' has yet to be undone"):
+    with pytest.raises(GoapError, match="'book' may have to be undone"):
         thread.start()
     assert (thread.answer("no")["undone"], calls) == (["book"], ["book", "cancel"])
 

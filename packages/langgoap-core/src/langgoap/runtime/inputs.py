@@ -116,5 +116,5 @@ def refuse_if_unsettled(graph: Options, state: State, saver: Saver | None) -> No
         if record.action in graph.undos:
             raise GoapError(
                 f"This thread can't start a new run: its last has not ended, and {record.action!r} "
-                "has yet to be undone or kept. Answer its question, or invoke(None, config)."
+                "may have to be undone. Answer its question, or go on with invoke(None, config)."
             )
