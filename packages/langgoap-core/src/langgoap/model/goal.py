@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from datetime import timedelta
+from importlib import import_module
 from typing import Any, Literal, TypeAlias
 
 from langgoap.model import checks
@@ -124,6 +125,19 @@ class GoalSpec:
         objectives = {**built.objectives, **options.pop("objectives", {})}
         return cls(conditions, constraints=constraints, objectives=objectives, **options)
 
+    @classmethod
+    def from_dict(cls, data: State) -> GoalSpec:
+        """The goal that JSON data describes, such as `to_dict` gives."""
+        return checks.instance("The data of GoalSpec.from_dict", _json().parse_goal(data), cls)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The goal as JSON data, without the fields that are at their defaults.
+
+        Raises:
+            DefinitionError: It holds a function, or a value that JSON would not give back.
+        """
+        return dict(_json().dump_goal(self))
+
     @property
     def ranking(self) -> Mapping[str, Objective]:
         """The objectives in their long form, by name, most important first."""
@@ -177,6 +191,20 @@ class MultiGoal:
         checks.choice("MultiGoal: mode", self.mode, ("sequential", "any"))
         if not self.goals:
             raise DefinitionError("MultiGoal: it asks for nothing; give it goals.")
+
+    @classmethod
+    def from_dict(cls, data: State) -> MultiGoal:
+        """The goals that JSON data describes, such as `to_dict` gives."""
+        return checks.instance("The data of MultiGoal.from_dict", _json().parse_goal(data), cls)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The goals as JSON data, as for `GoalSpec.to_dict`."""
+        return dict(_json().dump_goal(self))
+
+
+def _json() -> Any:
+    # Found by name, since it builds on this module and loads Pydantic.
+    return import_module("langgoap.model.goal_json")
 
 
 Goal: TypeAlias = GoalSpec | MultiGoal

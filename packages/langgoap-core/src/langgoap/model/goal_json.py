@@ -1,16 +1,21 @@
 """Goals written as JSON. Imported on first use, because Pydantic is slow to load."""
 
+from dataclasses import MISSING, fields
 from datetime import timedelta
+from math import isfinite
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from langgoap.model.constraints import ConstraintSpec, Direction
+from langgoap.model import checks
+from langgoap.model.bounds import MAX_DEPTH, check_value
+from langgoap.model.constraints import ConstraintSpec, Direction, Objective
+from langgoap.model.display import clip
 from langgoap.model.errors import DefinitionError, did_you_mean
 from langgoap.model.goal import Goal, GoalPolicy, GoalSpec, MultiGoal, SoftGoal
 from langgoap.model.limits import MAX_ITEMS
 from langgoap.model.subgoal import Subgoal
-from langgoap.model.values import State
+from langgoap.model.values import FrozenDict, State
 
 
 class _Closed(BaseModel):
@@ -27,6 +32,13 @@ class ConstraintJson(_Closed):
     level: Literal["hard", "soft"] = "hard"
     weight: float = 1.0
     name: str | None = None
+
+
+class ObjectiveJson(_Closed):
+    """A sum to make small or large, under a name that is not its key."""
+
+    key: str
+    direction: Direction = Direction.MINIMIZE
 
 
 class SoftGoalJson(_Closed):
@@ -68,7 +80,7 @@ class GoalJson(_Closed):
     subgoals: list[SubgoalJson] = []
     expected: dict[str, Any] = {}
     constraints: list[ConstraintJson] = []
-    objectives: dict[str, Direction] = {}
+    objectives: dict[str, Direction | ObjectiveJson] = {}
     soft_goals: list[SoftGoalJson] = []
     deadline: timedelta | None = None
     capacities: dict[str, int] = {}
@@ -79,6 +91,10 @@ class GoalJson(_Closed):
             "constraints": [ConstraintSpec(**dict(it)) for it in self.constraints],
             "subgoals": [Subgoal(**dict(it)) for it in self.subgoals],
             "soft_goals": [SoftGoal(**dict(it)) for it in self.soft_goals],
+            "objectives": {
+                name: Objective(**dict(it)) if isinstance(it, ObjectiveJson) else it
+                for name, it in self.objectives.items()
+            },
             "policy": GoalPolicy(**dict(self.policy)),
         }
         return GoalSpec(**dict(self) | parts)
@@ -96,16 +112,72 @@ class MultiGoalJson(_Closed):
 
 def parse_goal(data: State) -> Goal:
     """The goal that a JSON object describes."""
+    check_value("The goal", dict(checks.mapping("A goal's JSON form", data)))
     schema: type[GoalJson | MultiGoalJson] = MultiGoalJson if "goals" in data else GoalJson
     try:
         return schema.model_validate(data).build()
     except ValidationError as error:
-        fields = schema.model_fields
-        hints = "".join(did_you_mean(key, fields) for key in data if key not in fields)
+        known = schema.model_fields
+        hints = "".join(did_you_mean(key, known) for key in data if key not in known)
         raise DefinitionError(
             f"The goal is not valid: {field_errors(error)}.{hints} "
             'A goal looks like {"conditions": {"published": true}}.'
         ) from None
+
+
+_LONGEST_PATH = 200
+_DEFINITIONS = (GoalSpec, MultiGoal, Subgoal, ConstraintSpec, Objective, SoftGoal, GoalPolicy)
+
+
+def dump_goal(goal: Goal) -> State:
+    """What `parse_goal` makes an equal goal of."""
+    check_value("The goal", goal)
+    return _dump_fields(goal, "goal")
+
+
+def _dump_fields(definition: Any, path: str) -> State:
+    return {
+        it.name: _dump_field(value, f"{path}.{it.name}")
+        for it in fields(definition)
+        for value in [getattr(definition, it.name)]
+        if it.default is MISSING or value != it.default
+    }
+
+
+def _dump_field(value: Any, path: str) -> Any:
+    """Definitions keep their own lists as tuples, and their own dicts frozen."""
+    if isinstance(value, _DEFINITIONS):
+        return _dump_fields(value, path)
+    if isinstance(value, tuple):
+        return [_dump_field(it, f"{path}[{at}]") for at, it in enumerate(value)]
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if path.endswith(".objectives"):
+        return {name: _dump_field(it, f"{path}[{name!r}]") for name, it in value.items()}
+    if path.endswith(".for_each"):
+        value = {name: list(it) if isinstance(it, tuple) else it for name, it in value.items()}
+    return _dump_value(value.value if isinstance(value, Direction) else value, path, 0)
+
+
+def _dump_value(value: Any, path: str, depth: int) -> Any:
+    kind = type(value)
+    if value is None or kind in (str, bool, int) or (kind is float and isfinite(value)):
+        return value
+    if depth > MAX_DEPTH:
+        problem = "holds itself"
+    elif kind is list:
+        return [_dump_value(it, f"{path}[{at}]", depth + 1) for at, it in enumerate(value)]
+    elif kind in (dict, FrozenDict) and all(type(key) is str for key in value):
+        return {key: _dump_value(it, f"{path}[{key!r}]", depth + 1) for key, it in value.items()}
+    elif kind in (dict, FrozenDict):
+        problem = "has a key that is not text"
+    elif callable(value):
+        problem = "is a function" + ". Write it as a JMESPath string" * (
+            not path.endswith(".where")
+        )
+    else:
+        problem = f"is {value}" if kind is float else f"is a {kind.__name__}"
+    raise DefinitionError(f"JSON can't hold this goal: {clip(path, _LONGEST_PATH)} {problem}.")
 
 
 def field_errors(error: ValidationError) -> str:
