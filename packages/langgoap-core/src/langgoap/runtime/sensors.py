@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
 from langgoap.model import checks
+from langgoap.model.protocols import AnyMethod
 from langgoap.model.values import State
 
 
 @runtime_checkable
-class Sensor(Protocol):
+class Sensor(Protocol, metaclass=AnyMethod):
     """Is read before each plan and each step. If it raises, the run ends `"failed"`."""
 
     def sense(self, world_state: dict[str, Any], /) -> State | None:

@@ -15,6 +15,7 @@ from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model import checks
 from langgoap.model.copies import PrivateState
 from langgoap.model.goal import Goal
+from langgoap.model.protocols import AnyMethod
 from langgoap.model.values import EMPTY, State
 from langgoap.tracing.tracers import log_error, logger
 
@@ -48,7 +49,7 @@ class StuckHandlerResult:
 
 
 @runtime_checkable
-class StuckHandler(Protocol):
+class StuckHandler(Protocol, metaclass=AnyMethod):
     """Is asked when no plan exists. It may call `interrupt()` to ask a person."""
 
     def handle(self, state: dict[str, Any], reason: str, /) -> StuckHandlerResult:

@@ -9,6 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 from langgoap.model.action import ActionSpec
 from langgoap.model.goal import Goal
 from langgoap.model.plan import Plan
+from langgoap.model.protocols import AnyMethod
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State
 
@@ -17,7 +18,7 @@ _LONGEST_TRACEBACK = 20_000  # characters
 
 
 @runtime_checkable
-class PlanningTracer(Protocol):
+class PlanningTracer(Protocol, metaclass=AnyMethod):
     """Watches a run. Define only the hooks that you want, sync or as `aon_...`.
 
     A hook's exception is logged, and never reaches the run.
