@@ -1,6 +1,7 @@
 """The real LangSmith client, against a local mock that checks how runs nest."""
 
 import json
+import threading
 
 import pytest
 from langchain.agents import create_agent
@@ -9,7 +10,15 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from langsmith import Client
 
-from langgoap import GoapGraph, LangSmithTracer, MaxActionsPolicy, create_goap_tool
+from langgoap import (
+    GoalSpec,
+    GoapGraph,
+    LangSmithTracer,
+    MaxActionsPolicy,
+    Subgoal,
+    create_goap_tool,
+    goapify_tool,
+)
 from tests.plugins.mocks import LangSmith, serving
 from tests.plugins.shop import Parent, Shop, refund_goal, say, thread
 
@@ -75,3 +84,29 @@ def test_nothing_is_left_open_by_a_pause_or_a_policy(smith, run):
     roots = sorted(named(smith, "goap_run"), key=lambda it: it["start_time"])
     assert [it["outputs"]["goal_achieved"] for it in roots] == [False, True, False]
     assert len({it["extra"]["metadata"]["goap_run_id"] for it in roots}) == 2
+
+
+def test_parallel_steps_of_one_action_are_runs_of_their_own(smith):
+    together = threading.Barrier(3, timeout=60)
+
+    def fetch(url: str) -> str:
+        together.wait()
+        return "Error: 404" if url == "b" else url
+
+    pages = Subgoal("pages", outputs=["page"], for_each={"url": list("abc")}, optional=True)
+    action = goapify_tool(fetch, result_key="page", read_only=True)
+    GoapGraph([action], tracer=smith.tracer).invoke(GoalSpec(subgoals=[pages]))
+    traced(smith)
+    for item in range(3):
+        [run] = named(smith, f"goap:fetch (pages[{item}])")
+        assert run["outputs"]["attempts"] == 1 and bool(run.get("error")) == (item == 1)
+        assert run["extra"]["metadata"].items() >= {"subgoal": "pages", "item": item}.items()
+
+
+def test_a_step_that_is_approved_after_a_pause_keeps_its_subgoal(smith):
+    goal = GoalSpec(subgoals=[Subgoal("one", {"refunded": True}, inputs={"order_id": 1})])
+    actions = Shop(require_human_approval=True).actions
+    graph = GoapGraph(actions, tracer=smith.tracer).compile(InMemorySaver())
+    graph.invoke({"goal": goal}, thread())
+    graph.invoke(Command(resume=True), thread())
+    assert "goap_run/goap:refund (one)" in traced(smith)

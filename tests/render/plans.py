@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from langgoap import ActionSpec, GoalSpec, Plan, plan
+from langgoap import ActionSpec, ConstraintSpec, GoalSpec, Plan, Subgoal, plan
 
 ODD_NAMES = [
     *["end", 'a"b', "x; y", "a:b, c", "<b>", "#1", "%% c", "日本語", "[red]", "two\nlines"],
@@ -27,3 +27,16 @@ def branching(timed=True):
         step("publish", ["summarize", "proofread"], 1),
     ]
     return plan({}, GoalSpec({"publish": True}), actions)
+
+
+def listed(items, name="pages", resource="usd", cap=10_000):
+    """Two steps for each item, and one that takes all their values."""
+    actions = [
+        ActionSpec("search", outputs=["hits"]),
+        ActionSpec("fetch", inputs={"url": str}, outputs=["page"], resources={resource: 1}),
+        ActionSpec("digest", inputs={"page": str}, outputs=["note"]),
+        ActionSpec("write", inputs={name: list}, outputs=["report"]),
+    ]
+    pages = Subgoal(name, outputs=["note"], for_each={"url": items}, optional=True)
+    caps = [ConstraintSpec(resource, max=cap)]
+    return plan({}, GoalSpec(outputs=["report"], subgoals=[pages], constraints=caps), actions)

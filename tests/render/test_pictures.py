@@ -4,8 +4,10 @@ from xml.etree import ElementTree
 import pytest
 
 from langgoap import (
+    ActionSpec,
     DefinitionError,
     Plan,
+    Step,
     render_ascii,
     render_ascii_gantt,
     render_mermaid_gantt,
@@ -13,7 +15,7 @@ from langgoap import (
 )
 from langgoap.render import FORMATS
 from langgoap.render.labels import clock
-from tests.render.plans import ODD_NAMES, branching, chain
+from tests.render.plans import ODD_NAMES, branching, chain, listed
 
 
 def test_ascii_brackets_parallel_steps():
@@ -68,6 +70,36 @@ def test_empty_and_very_long_plans(format):
     text = visualize(chain(["x" * 10_000, *(f"step{i}" for i in range(9_999))]), format)
     assert "step9998" in text
     assert len(text) < 2_000_000
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_step_shows_its_subgoal_and_a_long_list_shares_its_boxes(format):
+    short = listed(["a", "b"])
+    assert all(it.label in visualize(short, format) for it in short.steps)
+    text = visualize(listed(range(300)), format)
+    assert "digest (pages[0..299])" in text and len(text.splitlines()) < 12
+
+
+def test_items_that_are_given_up_or_still_to_come_are_shown():
+    assert render_ascii(listed(range(20), cap=15)).splitlines() == [
+        "31 steps, cost 31, usd 15, optimal, leaves pages[15..19] unmet",
+        "  1. fetch (pages[0..14])   15 steps, each cost 1",
+        "  2. digest (pages[0..14])  15 steps, each cost 1  after 1",
+        "  3. write                  cost 1                 after 2",
+    ]
+    assert render_ascii(listed("hits")).splitlines()[2:] == [
+        "  2. steps to come (pages)  planned during the run  after 1",
+        "  3. write                  cost 1                  after 2",
+    ]
+
+
+def test_items_that_take_turns_are_drawn_with_no_circle():
+    pair = [ActionSpec("drain"), ActionSpec("restore")]
+    steps = [Step(f"{it.name}{n}", it, subgoal="all", item=n) for n in range(12) for it in pair]
+    assert render_ascii(Plan(pair * 12, steps=steps)).splitlines()[1:] == [
+        "  1. drain (all[0..11])    12 steps, each cost 1",
+        "  2. restore (all[0..11])  12 steps, each cost 1  after 1",
+    ]
 
 
 def test_mistakes_are_named():

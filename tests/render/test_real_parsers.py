@@ -13,7 +13,7 @@ import pytest
 
 from langgoap import ActionSpec, Plan, render_dot, render_mermaid, render_mermaid_gantt
 from langgoap.render import printable
-from tests.render.plans import ODD_NAMES, branching, chain
+from tests.render.plans import ODD_NAMES, branching, chain, listed
 
 PACKAGES = ["mermaid@11.17.2", "jsdom@26.1.0", "@viz-js/viz@3.31.0"]
 TOOLS = Path(__file__).parents[2] / ".tools" / "diagrams"
@@ -55,6 +55,8 @@ def test_e7_real_mermaid_and_graphviz_draw_any_name_as_text():
     names = ODD_NAMES + sorted(it for it in names - set(ODD_NAMES) if it.strip())
     odd = chain(names)
     others = [branching(), Plan([]), Plan([ActionSpec("untimed")])]
+    # G30: a subgoal's name and a resource's key are users' text too.
+    others.append(listed(range(12), name='a"b <i>:', resource='x"; y \\', cap=11))
     drawn = draw(
         mermaid=[it(p) for p in [odd, *others] for it in (render_mermaid, render_mermaid_gantt)],
         dot=[render_dot(p) for p in [odd, *others]],
@@ -66,6 +68,11 @@ def test_e7_real_mermaid_and_graphviz_draw_any_name_as_text():
         assert shown in flowchart
         assert f"{number}. {shown}" in gantt
         assert shown in digraph
+
+    for svg in [*drawn["mermaid"][-2:], drawn["dot"][-1]]:
+        assert any(it.endswith('fetch (a"b <i>:[0..10])') for it in texts(svg))
+    for svg in [drawn["mermaid"][-1], drawn["dot"][-1]]:
+        assert any('x"; y \\ 11, optimal, leaves a"b <i>:[11] unmet' in it for it in texts(svg))
 
     edges = {(i + 1, at + 1) for at, waits in enumerate(others[0].dependencies) for i in waits}
     for pattern, svg in [

@@ -12,6 +12,7 @@ from langgoap.model.goal import Goal
 from langgoap.model.plan import Plan
 from langgoap.model.result import ActionResult
 from langgoap.model.values import State
+from langgoap.render.labels import step_label
 from langgoap.runtime.session import at_invocation_end, current_run
 from langgoap.tracing.tracers import PlanningTracer, contained
 
@@ -22,8 +23,9 @@ class _Trace:
     """The open runs of one invocation. Without a trace of the graph's, it has a root of its own."""
 
     def __init__(self, new_root: Callable[[], RunTree]) -> None:
-        self.open: dict[str, RunTree] = {}
+        self.open: dict[str | None, RunTree] = {}  # by step id; planning has none
         self.achieved = False
+        self.labels: dict[str | None, str] = {}  # by step id
         self._new_root = new_root
         self._root: RunTree | None = None
 
@@ -80,25 +82,32 @@ class LangSmithTracer(PlanningTracer):
         return self._traces[run_id]
 
     def _start(self, name: str, **inputs: object) -> None:
-        trace = self._trace
-        if earlier := trace.open.get(name):  # the action paused, and starts again
+        trace, step_id = self._trace, current_run().step_id
+        if earlier := trace.open.get(step_id):  # the action paused, and starts again
             _end(earlier, {"finished": False})
-        trace.open[name] = trace.start(name, inputs)
+        trace.open[step_id] = trace.start(name, inputs)
 
-    def _finish(self, name: str, outputs: State, error: str | None = None) -> None:
+    def _finish(self, name: str, outputs: State, error: str | None = None, **notes: Any) -> None:
         # A denied action never started, and a resumed one started in an earlier invocation.
         trace = self._trace
-        run = trace.open.pop(name) if name in trace.open else trace.start(name, {})
+        run = trace.open.pop(current_run().step_id, None) or trace.start(name, {})
+        run.name = name  # after a resume, and for an undo, the subgoal is known only now
+        run.add_metadata({key: it for key, it in notes.items() if it is not None})
         _end(run, outputs, error)
 
     def on_plan_start(self, goal: Goal, state: State, strategy_name: str) -> None:
-        goals = [{"conditions": it.conditions, "outputs": it.outputs} for it in goal.goals]
+        goals = [
+            {"conditions": it.conditions, "outputs": it.outputs}
+            | ({"subgoals": [own.name for own in it.subgoals]} if it.subgoals else {})
+            for it in goal.goals
+        ]
         self._start(_PLAN, goals=goals, strategy=strategy_name)
 
     def on_strategy_chosen(self, name: str) -> None:
-        self._trace.open[_PLAN].add_metadata({"strategy": name})
+        self._trace.open[None].add_metadata({"strategy": name})
 
     def on_plan_complete(self, plan: Plan, duration_ms: float) -> None:
+        self._trace.labels |= {it.id: it.label for it in plan.steps if it.subgoal}
         self._finish(_PLAN, plan.to_dict())
 
     def on_plan_failed(self, reason: str, duration_ms: float) -> None:
@@ -108,17 +117,19 @@ class LangSmithTracer(PlanningTracer):
         _end(self._trace.start("replan", {"reason": reason}), new_plan.to_dict())
 
     def on_action_start(self, action: ActionSpec, state: State) -> None:
-        self._start(_span(action.name), preconditions=action.preconditions)
+        label = self._trace.labels.get(current_run().step_id, action.name)
+        self._start(_span(label), preconditions=action.preconditions)
 
     def on_action_retry(
         self, action: ActionSpec, attempt: int, exception: BaseException, backoff_ms: float
     ) -> None:
-        if run := self._trace.open.get(_span(action.name)):
+        if run := self._trace.open.get(current_run().step_id):
             run.add_event({"name": "retry", "message": f"Attempt {attempt}: {exception}"})
 
     def on_action_complete(self, result: ActionResult) -> None:
         outputs = {"attempts": result.attempts, "updated": result.updated}
-        self._finish(_span(result.action_name), outputs, result.error)
+        name = _span(step_label(result.action_name, result.subgoal, result.item))
+        self._finish(name, outputs, result.error, subgoal=result.subgoal, item=result.item)
 
     def on_sensor_complete(self, name: str, updates: State) -> None:
         _end(self._trace.start(f"sensor:{name}", {}), {"updated": list(updates)})
@@ -127,9 +138,9 @@ class LangSmithTracer(PlanningTracer):
         self._trace.achieved = True
 
 
-def _span(action_name: str) -> str:
+def _span(label: str) -> str:
     # A traced tool has a run under its bare name already.
-    return f"goap:{action_name}"
+    return f"goap:{label}"
 
 
 def _end(run: RunTree, outputs: State, error: str | None = None) -> None:

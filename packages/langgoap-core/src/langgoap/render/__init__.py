@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 
 from langgoap.model import checks
 from langgoap.model.plan import Plan
+from langgoap.render.boxes import boxes
 from langgoap.render.diagrams import render_dot, render_mermaid, render_mermaid_gantt
 from langgoap.render.labels import printable
-from langgoap.render.svg import MAX_DRAWN_STEPS, render_svg
+from langgoap.render.svg import MAX_BOXES, render_svg
 from langgoap.render.terminal import render_ascii, render_ascii_gantt
 
 __all__ = [
@@ -47,6 +48,6 @@ def visualize(plan: Plan, format: str = "auto") -> str:
 def notebook_bundle(plan: Plan) -> dict[str, str]:
     """What a notebook shows and saves for a plan, by MIME type."""
     bundle = {"text/plain": visualize(plan)}
-    if 0 < len(plan.actions) <= MAX_DRAWN_STEPS:
+    if 0 < len(boxes(plan)) <= MAX_BOXES:
         bundle["image/svg+xml"] = render_svg(plan)
     return bundle

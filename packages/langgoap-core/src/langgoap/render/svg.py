@@ -6,9 +6,10 @@ from statistics import fmean
 from rich.cells import cell_len
 
 from langgoap.model.plan import Plan
-from langgoap.render.labels import clock, details, headline, names, stages
+from langgoap.render.boxes import boxes, stages
+from langgoap.render.labels import clock, headline
 
-MAX_DRAWN_STEPS = 200
+MAX_BOXES = 200
 
 # In pixels. The font is monospaced, so that a width follows from a count of cells.
 _CELL, _BOX, _ROW, _GAP, _TOP = 7.3, 42, 78, 16, 32
@@ -17,22 +18,21 @@ _LINE = 'fill="none" stroke="#888"'
 
 def render_svg(plan: Plan) -> str:
     """One row for each stage. An edge that skips a row gets a lane between that row's boxes."""
-    notes = [details(action) for action in plan.actions]
-    for step, entry in enumerate(plan.schedule):
-        notes[step] += f", from {clock(entry.start)}"
-    labels = list(zip(names(plan), notes, strict=True))
+    drawn = boxes(plan)
+    labels = [
+        (it.label(), f"{it.details}, from {clock(it.start)}" if plan.schedule else it.details)
+        for it in drawn
+    ]
     widths = [max(map(cell_len, label)) * _CELL + _GAP for label in labels]
-    groups = stages(plan)
-    last_row = {
-        i: row for row, group in enumerate(groups) for it in group for i in plan.dependencies[it]
-    }
+    groups = stages(drawn)
+    last_row = {i: row for row, group in enumerate(groups) for it in group for i in drawn[it].waits}
     shapes = []
     title = headline(plan)
     half = cell_len(title) * _CELL / 2
     above: dict[int, float] = {}  # Where each step's edges leave the row above.
     for row, group in enumerate(groups):
         top = _TOP + row * _ROW
-        sources = {step: [above[i] for i in plan.dependencies[step]] for step in group}
+        sources = {step: [above[i] for i in drawn[step].waits] for step in group}
         lanes = {step: [x] for step, x in above.items() if last_row.get(step, 0) > row}
         sizes = {step: widths[step] for step in group} | dict.fromkeys(lanes, 0.0)
         sources |= lanes

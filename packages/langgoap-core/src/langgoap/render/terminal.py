@@ -6,7 +6,8 @@ from datetime import timedelta
 from rich.cells import cell_len
 
 from langgoap.model.plan import Plan
-from langgoap.render.labels import bars, clock, details, headline, names, stages
+from langgoap.render.boxes import Box, boxes, stages
+from langgoap.render.labels import clock, headline
 
 _GANTT_WIDTH = 40
 _WIDEST_COLUMN = 60
@@ -14,37 +15,35 @@ _WIDEST_COLUMN = 60
 
 def render_ascii(plan: Plan) -> str:
     """The steps and what each waits for, with a bracket around those that can run together."""
-    labels = _numbered(plan)
-    rows = []
-    for group in stages(plan):
+    labels, rows = _numbered(drawn := boxes(plan)), []
+    for group in stages(drawn):
         bracket = f"/{'|' * (len(group) - 2)}\\" if len(group) > 1 else " "
         for mark, step in zip(bracket, group, strict=True):
-            rows.append((f"{mark} {labels[step]}", details(plan.actions[step]), _after(plan, step)))
+            rows.append((f"{mark} {labels[step]}", drawn[step].details, _after(drawn[step])))
     return _table(headline(plan), rows)
 
 
 def render_ascii_gantt(plan: Plan) -> str:
     """The schedule as bars. A plan with no durations is drawn by stage."""
-    labels, spans = _numbered(plan), bars(plan)
-    makespan = max([timedelta.resolution, *(end for _, end in spans)])
-    rows = []
-    for step, (start, end) in enumerate(spans):
+    drawn, rows = boxes(plan), []
+    makespan = max([timedelta.resolution, *(it.end for it in drawn)])
+    for label, box in zip(_numbered(drawn), drawn, strict=True):
+        start, end = box.start, box.end
         left = min(round(start / makespan * _GANTT_WIDTH), _GANTT_WIDTH - 1)
         right = max(round(end / makespan * _GANTT_WIDTH), left + 1)
         bar = " " * left + ("#" if end > start else "*") * (right - left)
         when = f"{clock(start)} - {clock(end)}" if plan.schedule else f"stage {end.seconds}"
-        rows.append((labels[step], f"|{bar:<{_GANTT_WIDTH}}|", when, _after(plan, step)))
+        rows.append((label, f"|{bar:<{_GANTT_WIDTH}}|", when, _after(box)))
     return _table(headline(plan), rows)
 
 
-def _numbered(plan: Plan) -> list[str]:
-    labels = names(plan)
-    digits = len(str(len(labels)))
-    return [f"{number:>{digits}}. {name}" for number, name in enumerate(labels, 1)]
+def _numbered(drawn: Sequence[Box]) -> list[str]:
+    digits = len(str(len(drawn)))
+    return [f"{number:>{digits}}. {it.label()}" for number, it in enumerate(drawn, 1)]
 
 
-def _after(plan: Plan, step: int) -> str:
-    waits = ", ".join(str(i + 1) for i in plan.dependencies[step])
+def _after(box: Box) -> str:
+    waits = ", ".join(str(i + 1) for i in box.waits)
     return waits and f"after {waits}"
 
 
