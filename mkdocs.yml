@@ -66,6 +66,7 @@ nav:
       - strategies.md
       - constraint-builder.md
       - pictures.md
+      - checking.md
   - Connect:
       - requests.md
       - agents.md

@@ -11,6 +11,7 @@ CORE = """
     Poll RetryLater Step Subgoal condition current_run wait_for current_call
     BendableScore HardSoftScore SimpleScore
     DefinitionError GoapError InterpretationError NotPerformed PlanningLimitError
+    CheckReport check
     Explanation explain pareto_plans plan
     AnytimePlanningStrategy AStarStrategy CSPRefinementStrategy MCTSStrategy PlanningStrategy
     RepairStrategy StrategyRouter TransitionModel UtilityStrategy

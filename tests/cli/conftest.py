@@ -1,6 +1,7 @@
 import sys
 from pathlib import Path
 
+import pexpect
 import pytest
 from typer.testing import CliRunner
 
@@ -58,3 +59,27 @@ def cli():
         return CliRunner().invoke(app, [*line.split(), *more], input, catch_exceptions=False)
 
     return cli
+
+
+class Terminal(pexpect.spawn):
+    def converse(self, *turns):
+        """Answer each prompt, and return the exit status and what came after the last answer."""
+        for prompt, answer in turns:
+            self.expect_exact(prompt)
+            self.sendline(answer)
+        rest = self.read()
+        return self.wait(), rest
+
+
+@pytest.fixture
+def terminal():
+    """Starts the command on a pseudo-terminal."""
+    started = []
+
+    def start(arguments):
+        started.append(Terminal(LANGGOAP, arguments, encoding="utf-8", timeout=120))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.close(force=True)

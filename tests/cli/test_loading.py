@@ -97,3 +97,23 @@ def test_deploy_init_finds_a_file_and_overwrites_only_by_force(cli, write):
     assert (config["dependencies"], list(config["graphs"])) == ([".", "../src"], ["shop"])
     assert cli(line).exit_code == 2
     assert cli(line, "--force").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        ("9" * 5000, "an integer of over 4,300 digits"),
+        ("[" * 10_000 + "]" * 10_000, "nested more than 200 levels deep"),
+        ("[" * 300 + "]" * 300, "nested more than 200 levels deep"),
+        ('"\\ud800"', "a lone surrogate"),
+        ('{"\\ud800": 1}', "a lone surrogate"),
+    ],
+    ids=["digits", "very deep", "deep", "surrogate", "surrogate key"],
+)
+@pytest.mark.parametrize("command", ["plan", "check", "run"])
+def test_g31_a_value_past_a_limit_is_named(cli, write, command, value, cause):
+    write("state.json", f'{{"x": {value}}}')
+    write("goal.json", f'{{"outputs": ["y"], "inputs": {{"x": {value}}}}}')
+    for arguments in ("blog:GOAL -w state.json", "goal.json"):
+        result = cli(f"{command} blog:ACTIONS {arguments}")
+        assert result.exit_code == 2 and ".json" in result.stderr and cause in result.stderr

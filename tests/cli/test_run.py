@@ -1,9 +1,10 @@
 """`langgoap run`, in a pipe and on a real pseudo-terminal."""
 
 import json
+import os
+import subprocess
 from pathlib import Path
 
-import pexpect
 import pytest
 
 from tests.cli.conftest import LANGGOAP
@@ -68,28 +69,6 @@ def towards(fact, state="shop:STATE"):
     return ["run", "shop:ACTIONS", json.dumps({"conditions": {fact: True}}), "-w", state]
 
 
-@pytest.fixture
-def terminal():
-    started = []
-
-    def start(arguments):
-        started.append(pexpect.spawn(LANGGOAP, arguments, encoding="utf-8", timeout=120))
-        return started[-1]
-
-    yield start
-    for process in started:
-        process.close(force=True)
-
-
-def converse(process, *turns):
-    """Answer each prompt, and return the exit status and what came after the last answer."""
-    for prompt, answer in turns:
-        process.expect_exact(prompt)
-        process.sendline(answer)
-    rest = process.read()
-    return process.wait(), rest
-
-
 def test_a_run_shows_its_replan_and_only_what_the_steps_wrote(cli):
     result = cli("", *towards("stocked"))
     assert (result.exit_code, result.stdout) == (0, "goal_achieved\ncount = 3\n")
@@ -122,7 +101,7 @@ def test_an_approval_is_asked_for_at_the_terminal(terminal, write):
     write("go", "")
     process = terminal(towards("refund"))
     process.expect_exact('key = "**********"')
-    status, _ = converse(process, ("[y/N]", "yse"), ("[y/N]", "y"))
+    status, _ = process.converse(("[y/N]", "yse"), ("[y/N]", "y"))
     assert (status, calls()) == (0, ["wait", "refund"])
 
 
@@ -132,7 +111,7 @@ def test_a_yes_typed_before_the_question_approves_nothing(terminal, write):
     process.sendline("yes")
     process.expect_exact("yes")
     write("go", "")
-    status, _ = converse(process, ("[y/N]", ""))
+    status, _ = process.converse(("[y/N]", ""))
     assert (status, calls()) == (1, ["wait"])
 
 
@@ -140,8 +119,7 @@ def test_an_unknown_outcome_a_question_and_a_form_are_answered_at_the_terminal(t
     def form(day):
         return ("[y/N]", "y"), ("day (date)", day), ("zip", "01234"), ("boxes", "")
 
-    status, rest = converse(
-        terminal(towards("ship")),
+    status, rest = terminal(towards("ship")).converse(
         *(("[yes/no]", ""), ("[yes/no]", "yes"), ("receipt", "r-1"), ("JSON):", "teal")),
         *form("next week"),
         *form("2030-01-02"),
@@ -156,7 +134,16 @@ def test_ctrl_c_names_the_call_that_was_under_way(terminal):
     process = terminal(towards("wait"))
     process.expect("Plan .*\n(?s:.*)wait")
     process.sendintr()
-    status, rest = converse(process)
+    status, rest = process.converse()
     assert status == 130
     assert "may have happened: wait" in rest
     assert "Traceback" not in rest
+
+
+def test_g30_a_result_that_an_ascii_locale_lacks_is_spelled_out(write):
+    action = 'ActionSpec("grëet", outputs=["name"], execute=lambda state: {"name": "Zoë"})'
+    write("hello.py", f"from langgoap import ActionSpec\nACTIONS = [{action}]")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [LANGGOAP, "run", "hello:ACTIONS", '{"outputs": ["name"]}']
+    done = subprocess.run(command, env=os.environ | ascii_only, capture_output=True, check=True)
+    assert done.stdout == b'goal_achieved\nname = "Zo\\xeb"\n'

@@ -1,5 +1,7 @@
 # The public names. `__init__.py` reads this list, and imports each name on first use.
 from langgoap.agent import create_goap_agent as create_goap_agent
+from langgoap.checking import CheckReport as CheckReport
+from langgoap.checking import check as check
 from langgoap.deploy import scaffold_deployment as scaffold_deployment
 from langgoap.grounding import explain as explain
 from langgoap.grounding import pareto_plans as pareto_plans

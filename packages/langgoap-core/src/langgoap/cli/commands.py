@@ -74,7 +74,8 @@ FileOption = Annotated[
 
 app = Typer(
     help="Find the cheapest sequence of tool calls that reaches a goal, and run it.",
-    epilog="Exit status: 0 for success, 1 for no plan or a goal not reached, 2 for bad usage.",
+    epilog="Exit status: 0 for success; 1 for no plan, a goal not reached or a mistake found; "
+    "2 for bad usage.",
     context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     add_completion=False,
@@ -109,7 +110,7 @@ def plan(
 ) -> None:
     """Show the best plan. No action is called."""
     with _command() as output:
-        _draw(output, _task(actions, goal, state, strategy), format, file, default="ascii")
+        _draw(output, _task(output, actions, goal, state, strategy), format, file, default="ascii")
 
 
 @app.command()
@@ -125,7 +126,7 @@ def run(
     Approvals are asked for at the terminal. With no terminal, they are denied.
     """
     with _command() as output:
-        task = _task(actions, goal, state, strategy)
+        task = _task(output, actions, goal, state, strategy)
         from langgoap.cli.running import run_task
 
         if not run_task(task, output, format == "json"):
@@ -134,16 +135,17 @@ def run(
 
 @app.command("actions")
 def list_actions(actions: ActionsArgument, format: TextOrJsonOption = "text") -> None:
-    """List the actions, with what each needs and gives."""
-    from langgoap.cli.output import action_data, action_row, as_json
+    """List the actions, conditions and subgoals, with what each needs and gives."""
+    from langgoap.cli.entries import entry_data, entry_row
+    from langgoap.cli.output import as_json
     from langgoap.cli.task import Actions
 
     with _command() as output:
         catalog = Actions.load(actions).catalog
         if format == "json":
-            output.result(as_json([action_data(it, catalog) for it in catalog]))
-        elif catalog:
-            output.table([action_row(it, catalog) for it in catalog])
+            output.result(as_json([entry_data(it, catalog) for it in catalog.entries]))
+        elif catalog.entries:
+            output.table([entry_row(it, catalog) for it in catalog.entries])
         else:
             output.note("", f"{actions} is empty.")
 
@@ -162,9 +164,31 @@ def explain(
     from langgoap.render import printable
 
     with _command() as output:
-        explanation = _task(actions, goal, state).explain(action)
-        output.prose("\n".join(map(printable, explanation.reasons)))
+        explanation = _task(output, actions, goal, state).explain(action)
+        output.prose("\n".join(printable(output.mask(it)) for it in explanation.reasons))
         if explanation.plan is None:
+            raise Exit(NOT_REACHED)
+
+
+@app.command()
+def check(
+    actions: ActionsArgument,
+    goal: GoalArgument = None,
+    state: StateOption = None,
+    format: TextOrJsonOption = "text",
+) -> None:
+    """Find mistakes, and what each failure would lead to. No action is called."""
+    from langgoap.cli.output import as_json
+    from langgoap.cli.task import load_parts
+
+    with _command() as output:
+        source, wanted, world = load_parts(actions, goal, state, output)
+        report = langgoap.check(source.graph or source.catalog, wanted, world)
+        if format == "json":
+            output.result(as_json(report.to_dict()))
+        else:
+            output.prose(str(report))
+        if not report.ok:
             raise Exit(NOT_REACHED)
 
 
@@ -179,7 +203,7 @@ def visualize(
 ) -> None:
     """Draw the plan, as a Gantt chart if it has a schedule."""
     with _command() as output:
-        _draw(output, _task(actions, goal, state, strategy), format, file, default="auto")
+        _draw(output, _task(output, actions, goal, state, strategy), format, file, default="auto")
 
 
 @app.command()
@@ -247,10 +271,13 @@ def _command() -> Iterator[Output]:
         raise Exit(NOT_REACHED if limit else BAD_USAGE) from None
 
 
-def _task(actions: str, goal: str | None, state: str | None, strategy: str | None = None) -> Task:
+def _task(
+    output: Output, actions: str, goal: str | None, state: str | None, strategy: str | None = None
+) -> Task:
     from langgoap.cli.task import Task
 
-    return Task.load(actions, goal, state, None if strategy is None else _strategy(strategy))
+    chosen = None if strategy is None else _strategy(strategy)
+    return Task.load(actions, goal, state, chosen, output)
 
 
 def _strategy(name: str) -> Any:
@@ -280,7 +307,7 @@ def _draw(output: Output, task: Task, format: str | None, file: Path | None, def
         output.note("", found)
         if format == "json":
             nothing = {"action_names": None, "total_cost": None, "optimal": False}
-            output.result(as_json({**nothing, "reason": found}), file)
+            output.result(as_json({**nothing, "reason": output.mask(found)}), file)
         raise Exit(NOT_REACHED)
     if format == "json":
         output.result(as_json(found.to_dict()), file)

@@ -2,24 +2,28 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from io import TextIOWrapper
 from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from langgoap.model.action import ActionSpec
-from langgoap.model.catalog import Catalog
-from langgoap.model.values import State
 from langgoap.render import printable
-from langgoap.render.labels import clock
 
 
 class Output:
-    """The two streams, as they were before the user's code could print to them."""
+    """The two streams, as they were before the user's code could print to them.
+
+    Attributes:
+        mask: Takes the known secrets out of a text. Each note goes through it.
+    """
 
     def __init__(self) -> None:
+        self.mask: Callable[[str], str] = str
+        if isinstance(sys.stdout, TextIOWrapper):  # what the locale lacks is spelled out
+            sys.stdout.reconfigure(errors="backslashreplace")
         self.results = Console(file=sys.stdout, markup=False, emoji=False, highlight=False)
         self.notes = Console(file=sys.stderr, markup=False, emoji=False, highlight=False)
 
@@ -47,7 +51,7 @@ class Output:
         self.results.print(styled, soft_wrap=True)
 
     def note(self, label: str, text: str, style: str = "") -> None:
-        line = Text.assemble((label, style), printable(text))
+        line = Text.assemble((label, style), printable(self.mask(text)))
         self.notes.print(line, soft_wrap=not self.notes.is_terminal)
 
     def table(self, rows: Sequence[dict[str, str]]) -> None:
@@ -67,44 +71,3 @@ class Output:
 
 def as_json(data: object) -> str:
     return json.dumps(data, indent=2, default=repr)
-
-
-def action_data(action: ActionSpec, catalog: Catalog) -> dict[str, object]:
-    """An action as JSON data. A value that a function computes is `None`."""
-    effects = action.effects
-    return {
-        "name": action.name,
-        "description": action.description,
-        "preconditions": action.preconditions,
-        "effects": dict.fromkeys(action.fact_keys_set) if callable(effects) else effects,
-        "inputs": list(action.inputs),
-        "outputs": catalog.outputs_of(action),
-        "cost": None if callable(action.cost) else action.cost,
-        "resources": action.resources,
-        "duration": None if action.duration is None else action.duration.total_seconds(),
-        "needs_approval": bool(action.require_human_approval),
-        "fire_once": action.fire_once,
-    }
-
-
-def action_row(action: ActionSpec, catalog: Catalog) -> dict[str, str]:
-    effects = action.effects
-    facts = [f"{key}=?" for key in action.fact_keys_set] if callable(effects) else _pairs(effects)
-    notes = {
-        "needs approval": action.require_human_approval,
-        "fire once": action.fire_once,
-        "read only": action.read_only,
-    }
-    return {
-        "Action": action.name,
-        "Needs": ", ".join([*_pairs(action.preconditions), *action.inputs]),
-        "Gives": ", ".join([*facts, *catalog.outputs_of(action)]),
-        "Cost": "varies" if callable(action.cost) else f"{action.cost:.12g}",
-        "Spends": ", ".join(_pairs(action.resources)),
-        "Takes": clock(action.duration) if action.duration else "",
-        "Notes": ", ".join(note for note, applies in notes.items() if applies),
-    }
-
-
-def _pairs(values: State) -> Iterable[str]:
-    return (f"{key}={value!r}" for key, value in values.items())

@@ -10,12 +10,22 @@ from langgoap.cli.output import Output
 from langgoap.model.catalog import Catalog
 from langgoap.model.values import State
 from langgoap.render import printable
+from langgoap.render.labels import step_label
 from langgoap.rules.approval import read_answer
 from langgoap.rules.knowledge import Knowledge
 
 
 class Unanswered(Exception):
     """The run can't go on without an answer that nobody gave."""
+
+
+class Seen(dict[str, Any]):
+    """In place of an answer to a `wait_for`: facts for the world state."""
+
+
+def label_of(event: State) -> str:
+    """As `Step.label`, for the step that a question or an event is about."""
+    return step_label(event["action"], event.get("subgoal"), event.get("item"))
 
 
 class Person:
@@ -36,6 +46,8 @@ class Person:
                 return self._fill(question)
             if kind == "goap_outcome_unknown":
                 return self._settle(question)
+            if kind == "goap_waiting":
+                return Seen(self._wait(question))
             self._introduce("The run asks: ", _text(question), {})
             return _value(self._ask("Answer (text or JSON): "))
         except EOFError:
@@ -43,17 +55,22 @@ class Person:
                 return {"decisions": [{"type": "reject", "message": "nobody at a terminal to ask"}]}
             if kind == "goap_outcome_unknown":
                 raise Unanswered(
-                    f"{question['action']!r} is FIRE_ONCE, and its outcome is unknown: "
+                    f"{label_of(question)!r} is FIRE_ONCE, and its outcome is unknown: "
                     f"{question['error']}. Find out whether it happened before you run this again."
+                ) from None
+            if kind == "goap_waiting":
+                raise Unanswered(
+                    f"{label_of(question)!r} waits for {_text(question['effects'])}, and this "
+                    "command can't resume a run. Give those facts with -w once they hold."
                 ) from None
             raise Unanswered(f"Nobody at a terminal answered: {_text(question)}") from None
 
     def _approve(self, question: State) -> bool:
-        self._introduce("Approval needed: ", question["action"], question["arguments"])
+        self._introduce("Approval needed: ", label_of(question), question["arguments"])
         return self._yes_or_no("Call it? [y/N] ", default=False)
 
     def _fill(self, question: State) -> dict[str, Any]:
-        self._introduce("Form for ", question["action"], question["arguments"])
+        self._introduce("Form for ", label_of(question), question["arguments"])
         schema, action = question["form_schema"], self._catalog.by_name.get(question["action"])
         # Asked first, or Enter alone would approve a form whose fields all have defaults.
         while self._yes_or_no("Fill it in, and call it? [y/N] ", default=False):
@@ -73,13 +90,23 @@ class Person:
                 yield name, text if is_text else _value(text)
 
     def _settle(self, question: State) -> dict[str, Any]:
-        about = f"{question['action']}: {question['error']}"
+        about = f"{label_of(question)}: {question['error']}"
         self._introduce("Outcome unknown: ", about, question["arguments"])
         self._output.note("", "After 'no' it may be called again. Ctrl-D stops the run.")
         happened = self._yes_or_no("Did it happen? [yes/no] ", default=None)
         wanted = question["outputs"] if happened else ()
         typed = {key: self._ask(f"  {key} (text or JSON; empty if not known): ") for key in wanted}
         return {"happened": happened, "outputs": {k: _value(it) for k, it in typed.items() if it}}
+
+    def _wait(self, question: State) -> State:
+        """The facts that the person vouches for; with none, the sensors look again."""
+        self._introduce("Waiting: ", label_of(question), question["effects"])
+        if question.get("subgoal"):  # a fact that is given would count for every item
+            self._ask("Enter lets the sensors look again, and Ctrl-D stops the run: ")
+            return {}
+        self._output.note("", "After 'no' the sensors look again. Ctrl-D stops the run.")
+        holds = self._yes_or_no("Is that so now? [y/N] ", default=False)
+        return self._catalog.by_name[question["action"]].effects_in({}) if holds else {}
 
     def _yes_or_no(self, prompt: str, default: bool | None) -> bool:
         answers = {"y": True, "yes": True, "n": False, "no": False, "": default}
@@ -128,5 +155,5 @@ def _text(value: object) -> str:
 def _value(text: str) -> Any:
     try:
         return json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return text

@@ -122,11 +122,27 @@ def _import_file(path: Path) -> ModuleType:
 def _parse(origin: str, content: str | bytes) -> Any:
     if not content.strip():
         raise DefinitionError(f"{origin} is empty. An empty JSON object is {{}}.")
+    # Imported only now, since it loads Pydantic.
+    from langgoap.model.bounds import MAX_DEPTH, MAX_DIGITS, check_value, is_unicode
+
+    def integer(digits: str) -> int:
+        if len(digits.lstrip("-")) > MAX_DIGITS:
+            raise DefinitionError(f"{origin} holds an integer of over {MAX_DIGITS:,} digits.")
+        return int(digits)
+
     try:
-        return json.loads(content, object_pairs_hook=_without_twins)
-    except (ValueError, RecursionError) as error:
+        data = json.loads(content, object_pairs_hook=_without_twins, parse_int=integer)
+    except DefinitionError:
+        raise
+    except RecursionError:
+        raise DefinitionError(f"{origin} is nested more than {MAX_DEPTH} levels deep.") from None
+    except ValueError as error:
         hint = _JSON_HINTS.get(type(error), "")
         raise DefinitionError(f"{origin} is not valid JSON: {error}.{hint}") from None
+    check_value(origin, data)
+    if not is_unicode(json.dumps(data, ensure_ascii=False)):
+        raise DefinitionError(f"{origin} holds a lone surrogate, which is not valid Unicode.")
+    return data
 
 
 def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

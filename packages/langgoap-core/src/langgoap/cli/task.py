@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import langgoap
+from langgoap.cli.output import Output
 from langgoap.cli.references import load, load_data
 from langgoap.grounding import explain
 from langgoap.grounding.api import plans_by
@@ -18,6 +19,7 @@ from langgoap.model.goal import Goal, GoalSpec, MultiGoal, with_constraints
 from langgoap.model.plan import Plan
 from langgoap.model.values import State
 from langgoap.planning import Explanation
+from langgoap.rules.given import secrets_in
 from langgoap.strategies.vetting import PlanRefused, name_of, vetted
 
 if TYPE_CHECKING:
@@ -54,20 +56,15 @@ class Task:
     strategy: Any
 
     @classmethod
-    def load(cls, actions: str, goal: str | None, state: str | None, strategy: Any = None) -> Task:
-        source = Actions.load(actions)
-        graph = source.graph
-        wanted = graph and graph.goal if goal is None else load_data(goal)
-        if goal is None and wanted is None:
+    def load(
+        cls, actions: str, goal: str | None, state: str | None, strategy: Any, output: Output
+    ) -> Task:
+        source, wanted, world = load_parts(actions, goal, state, output)
+        if wanted is None:
             raise DefinitionError(f"Give a GOAL: {actions} has none of its own.")
-        if not isinstance(wanted, GoalSpec | MultiGoal | Mapping):
-            raise _wrong_type(str(goal), wanted, "a GoalSpec, a MultiGoal or a JSON goal")
-        world = {} if state is None else load_data(state)
-        if not isinstance(world, Mapping):
-            raise _wrong_type(str(state), world, "a dict, or a JSON object")
-        world = dict(checks.mapping("The world state", world))
-        strategy = strategy or (graph and graph.strategy)
-        return cls(source, source.catalog.check_goal(wanted), world, strategy)
+        return cls(
+            source, wanted, world or {}, strategy or (source.graph and source.graph.strategy)
+        )
 
     def plan(self) -> Plan | str:
         """A plan, or why there is none."""
@@ -87,6 +84,23 @@ class Task:
         catalog = graph.expected_catalog if graph else self.actions.catalog
         goal = with_constraints(self.goal, graph.constraints if graph else ())
         return catalog.start_state(self.state, goal), goal, catalog
+
+
+def load_parts(
+    actions: str, goal: str | None, state: str | None, output: Output
+) -> tuple[Actions, Goal | None, State | None]:
+    """What the arguments name, checked. From here on, `output` masks the secrets among them."""
+    source = Actions.load(actions)
+    wanted = source.graph and source.graph.goal if goal is None else load_data(goal)
+    if goal is not None and not isinstance(wanted, GoalSpec | MultiGoal | Mapping):
+        raise _wrong_type(goal, wanted, "a GoalSpec, a MultiGoal or a JSON goal")
+    world = {} if state is None else load_data(state)
+    if not isinstance(world, Mapping):
+        raise _wrong_type(str(state), world, "a dict, or a JSON object")
+    world = dict(checks.mapping("The world state", world))
+    aim = None if wanted is None else source.catalog.check_goal(wanted)
+    output.mask = secrets_in(source.catalog, world, aim).mask
+    return source, aim, None if state is None else world
 
 
 def _wrong_type(reference: str, value: object, wanted: str) -> DefinitionError:
