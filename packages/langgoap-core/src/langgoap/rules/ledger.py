@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from numbers import Real
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 from langgoap.model.action import COST, COST_USD, ActionSpec
 from langgoap.model.catalog import Catalog
@@ -35,6 +35,14 @@ def price_of_undo(action: ActionSpec) -> Amounts:
     return action.undo.resources if isinstance(action.undo, ActionSpec) else {}
 
 
+class Meter(Protocol):
+    """The sums of an attempt's model calls."""
+
+    llm_call_count: int
+    total_tokens: int
+    total_cost_usd: float
+
+
 @dataclass(slots=True)
 class Report:
     """What one attempt turned out to use.
@@ -47,8 +55,12 @@ class Report:
     charged: dict[str, float] = field(default_factory=dict)
     usage: dict[str, float] = field(default_factory=dict)
 
-    def add_totals(self, before: State, updates: State) -> None:
-        """Count what an action added to the totals in the world state."""
+    def count(self, meter: Meter, before: State, updates: object) -> None:
+        """Count an attempt's model calls, and what its `updates` add to the state's totals."""
+        if meter.llm_call_count:
+            self.usage = {name: getattr(meter, key) for key, name in TOTALS.items()}
+        if not isinstance(updates, dict) or TOTALS.keys().isdisjoint(updates):
+            return
         own = {
             name: gain
             for key, name in TOTALS.items()
@@ -93,9 +105,11 @@ class Ledger:
         self.usage: dict[str, float] = {}
         for record in records:
             self.calls += record.calls
-            self.usage = added(self.usage, record.usage or {})
             self._add(self._spent, record, record.charges)
-            self._add(self._reserved, record, record.reserved or {})
+            if record.usage:
+                self.usage = added(self.usage, record.usage)
+            if record.reserved:
+                self._add(self._reserved, record, record.reserved)
 
     def _add(self, sums: dict[str, Decimal], record: StepRecord, amounts: Amounts) -> None:
         own = self._by_action[record.action]
@@ -115,6 +129,8 @@ class Ledger:
 
     def charge_report(self, record: StepRecord, action: ActionSpec, report: Report) -> Amounts:
         """An attempt costs what it declared or what it used, whichever is more."""
+        if not (report.usage or report.charged):
+            return {}
         if report.usage:
             record.usage = added(record.usage, report.usage)
             self.usage = added(self.usage, report.usage)

@@ -164,12 +164,10 @@ class AdmittedCall:
         return self._stopped
 
     def _attempt(self, call: Proposal, body: Logic[Any], attempts: Attempts | None) -> Logic[Any]:
-        report, meter, added = Report(), CostAccumulator(), {}
+        report, meter, result = Report(), CostAccumulator(), None
         try:
             with calling(call.current(report)), metering(meter):
                 result = yield from body
-            if isinstance(result, Command) and isinstance(result.update, dict):
-                added = result.update
         except GraphInterrupt:
             if attempts:
                 yield from attempts.pause()
@@ -180,7 +178,8 @@ class AdmittedCall:
                 outcome.failed(call, error)
             raise
         finally:
-            outcome.charge(call, report, meter, self._request.state, added)
+            update = result.update if isinstance(result, Command) else None
+            outcome.charge(call, report, meter, self._request.state, update)
         tool = self._request.tool
         if not (tool and tool.response_format == "content_and_artifact"):
             self._note = outcome.returned(call, result, None, self._serde)

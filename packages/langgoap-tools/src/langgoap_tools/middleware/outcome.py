@@ -155,18 +155,15 @@ def denied(call: Proposal, why: str) -> StepRecord:
 
 
 def charge(
-    call: Proposal, report: Report, meter: CostAccumulator, state: State, update: State
+    call: Proposal, report: Report, meter: CostAccumulator, state: State, update: object
 ) -> None:
     """Add what an attempt reported, and its model calls, as far as they pass what it declared.
 
     What its `Command` adds to the totals in the agent's `state` counts as reported.
     """
-    if meter.llm_call_count:
-        calls, tokens, usd = meter.llm_call_count, meter.total_tokens, meter.total_cost_usd
-        report.usage = {"llm_calls": calls, "tokens": tokens, "model_usd": usd}
-        if meter.unpriced and COST_USD not in (*call.action.resources, *report.charged):
-            report.usage[UNPRICED] = 1
-    report.add_totals(state, update)
+    report.count(meter, state, update)
+    if meter.unpriced and COST_USD not in (*call.action.resources, *report.charged):
+        report.usage[UNPRICED] = 1
     call.known.ledger.charge_report(call.record, call.action, report)
 
 

@@ -1,6 +1,5 @@
 """Settles whether a `FIRE_ONCE` call happened: by its `reconcile`, or by a person."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +9,7 @@ from langgoap.drive import Call, Logic
 from langgoap.model.copies import PrivateState
 from langgoap.model.display import as_text
 from langgoap.model.errors import NotPerformed
-from langgoap.rules import approval
+from langgoap.rules import unknown
 from langgoap.rules.calls import calling
 from langgoap.rules.ledger import Report
 from langgoap.rules.reading import Reading
@@ -37,6 +36,7 @@ class Unknown:
         record.id, record.call, record.arguments = lost.id, lost.call, lost.arguments
         record.phase, record.attempts = Phase.UNKNOWN, lost.attempts
         call.known.add(record)
+        self._outputs = call.rules.catalog.outputs_of(call.action)
 
     @property
     def is_settled(self) -> bool:
@@ -61,33 +61,17 @@ class Unknown:
             self._succeed(outcome.read(call, found))
 
     def question(self) -> dict[str, Any]:
-        call, error = self._call, self._lost.error
-        trouble = f"{call.action.name!r} is FIRE_ONCE, and its outcome is unknown: {error}."
-        return {
-            "type": "goap_outcome_unknown",
-            "action": call.action.name,
-            "arguments": approval.shown(call.written, call.known.secrets),
-            "outputs": list(call.known.catalog.outputs_of(call.action)),
-            "error": error,
-            "message": f'{trouble} Resume with {{"happened": true}} or {{"happened": false}}.',
-        }
+        call = self._call
+        return unknown.question(self._lost, call.written, self._outputs, call.known)
 
     def hear(self, answer: object) -> None:
-        """Anything but a clear answer leaves it unknown. An answer can set no fact."""
-        call = self._call
-        match answer:
-            case {"happened": False}:
-                call.known.move(self.record, Phase.OPEN)
-            case {"happened": True, **rest}:
-                outputs = rest.get("outputs") or {}
-                if isinstance(outputs, Mapping) and all(map(self._may_be_given, outputs)):
-                    effects = call.action.effects_in(PrivateState(call.state()))
-                    self._succeed(Reading(effects, outputs, outputs))
-
-    def _may_be_given(self, key: object) -> bool:
-        catalog = self._call.rules.catalog
-        is_taken = key in catalog.fact_keys or key in catalog.producers
-        return key in catalog.outputs_of(self._call.action) or (type(key) is str and not is_taken)
+        call, producers = self._call, self._call.rules.catalog.producers
+        happened, outputs = unknown.read_answer(answer, self._outputs, producers, call.known)
+        if happened:
+            effects = call.action.effects_in(PrivateState(call.state()))
+            self._succeed(Reading(effects, outputs, outputs))
+        elif happened is False:
+            call.known.move(self.record, Phase.OPEN)
 
     def _succeed(self, found: Reading) -> None:
         outcome.succeeded(self._call, found, self._serde)

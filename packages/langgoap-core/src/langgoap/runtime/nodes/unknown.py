@@ -1,8 +1,6 @@
 """Settling a `FIRE_ONCE` call that may or may not have happened."""
 
-from collections.abc import Mapping
 from functools import partial
-from typing import TypeGuard
 
 from langgraph.errors import GraphBubbleUp
 
@@ -13,7 +11,7 @@ from langgoap.model.errors import NotPerformed, RetryLater, UnreadableResult
 from langgoap.model.fingerprint import fingerprint
 from langgoap.model.ground import GroundAction
 from langgoap.model.values import EMPTY, State
-from langgoap.rules import approval
+from langgoap.rules import unknown
 from langgoap.rules.calls import CurrentCall
 from langgoap.rules.ledger import Report
 from langgoap.rules.reading import Reading
@@ -200,44 +198,24 @@ def _ask_what_happened(
     run: Run, step: GroundAction | None, record: StepRecord, is_running: bool
 ) -> Logic[None]:
     known, name = run.known, record.action
-    trouble = f"{name!r} is FIRE_ONCE, and its outcome is unknown: {record.error}."
     if not run.session.saver:
         record.in_doubt = True
         known.move(record, Phase.FAILED)
         if record.undoes:
             yield from undoing.after(run, record)
         else:
-            run.progress.ending = ["failed", trouble]
+            run.progress.ending = ["failed", unknown.trouble(record)]
         return
-    how = 'Resume with {"happened": true} or {"happened": false}.'
-    if is_running:
-        how = 'It is still running. Resume with {"happened": true}, or look again with no input.'
-    question = {
-        "type": "goap_outcome_unknown",
-        "action": name,
-        "arguments": approval.shown(record.arguments or {}, known.secrets),
-        "outputs": list(run.catalog.outputs_of(step.action)) if step else [],
-        "error": record.error,
-        "message": f"{trouble} {how}",
-    }
-    match (yield from ask(run, record, question)):
-        case {"happened": False} if not is_running:
-            yield from _did_not_happen(run, record)
-        case {"happened": True} if step is None:
-            known.move(record, Phase.UNREADABLE)
-            run.end("failed", f"{name!r} happened, but is no longer one of the actions.")
-        case {"happened": True, **rest} if step:
-            outputs = rest.get("outputs") or {}
-            if _are_new(outputs, run, step) and not unstorable(run, outputs):
-                effects = step.action.effects_in(known.values.seen_by(step))
-                yield from _happened(run, step, record, Reading(effects, outputs, outputs or None))
-
-
-def _are_new(outputs: object, run: Run, step: GroundAction) -> TypeGuard[State]:
-    """Whether each key is the action's own output, or at least no fact and no one else's data."""
-    own, known = run.catalog.outputs_of(step.action), run.known
-    taken = {*known.values.seen_by(step), *run.grounding.subgoals}
-    return isinstance(outputs, Mapping) and all(
-        isinstance(key, str) and (key in own or not (known.is_fact(key) or key in taken))
-        for key in outputs
-    )
+    own = run.catalog.outputs_of(step.action) if step else ()
+    question = unknown.question(record, record.arguments or {}, own, known, is_running=is_running)
+    answer = yield from ask(run, record, question)
+    taken = {*known.values.seen_by(step), *run.grounding.subgoals} if step else ()
+    happened, outputs = unknown.read_answer(answer, own, taken, known)
+    if happened is False and not is_running:
+        yield from _did_not_happen(run, record)
+    elif happened and step is None:
+        known.move(record, Phase.UNREADABLE)
+        run.end("failed", f"{name!r} happened, but is no longer one of the actions.")
+    elif happened and step and not unstorable(run, outputs):
+        effects = step.action.effects_in(known.values.seen_by(step))
+        yield from _happened(run, step, record, Reading(effects, outputs, outputs or None))

@@ -35,15 +35,8 @@ AVOIDED_AFTER = 5
 
 def charge_usage(run: Run, attempt: Attempt) -> Logic[None]:
     """Add what an attempt reported and its model calls, as far as they pass what it declared."""
-    meter, used, record, action = attempt.meter, attempt.report, attempt.record, attempt.step.action
-    if meter.llm_call_count:
-        used.usage = {
-            "llm_calls": meter.llm_call_count,
-            "tokens": meter.total_tokens,
-            "model_usd": meter.total_cost_usd,
-        }
-    if isinstance(attempt.returned, dict) and attempt.returned:
-        used.add_totals(attempt.world, attempt.returned)
+    used, record, action = attempt.report, attempt.record, attempt.step.action
+    used.count(attempt.meter, attempt.world, attempt.returned)
     if not (used.usage or used.charged):
         return
     known = run.known
