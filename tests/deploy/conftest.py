@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,21 +23,20 @@ def calls_in(log, order_id):
     return [name for name, order in rows if order == order_id]
 
 
-@pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    """A real `langgraph dev`, serving a folder that `deploy-init` wrote and nobody edited."""
-    project = tmp_path_factory.mktemp("project")
+def scaffold(project, factory):
     shutil.copy(Path(__file__).with_name("desk.py"), project)
-    factory = ["--graph-factory", "desk:make_with_model"]
-    about = ["--name", "desk", "--description", DESCRIPTION]
-    subprocess.run(
-        [BIN / "langgoap", "deploy-init", "out", *factory, *about], cwd=project, check=True
-    )
+    options = ["--graph-factory", f"desk:{factory}", "--name", "desk", "--description", DESCRIPTION]
+    subprocess.run([BIN / "langgoap", "deploy-init", "out", *options], cwd=project, check=True)
+    (project / "calls").touch()
+
+
+@contextmanager
+def serving(project):
+    """A real `langgraph dev` for a folder that `deploy-init` wrote. It ends with `kill -9`."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     url, log, output = f"http://127.0.0.1:{port}", project / "calls", project / "output"
-    log.touch()
     offline = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
     options = ["--no-browser", "--no-reload", "--host", "127.0.0.1", "--port", str(port)]
     with output.open("w") as file:
@@ -68,6 +68,13 @@ def server(tmp_path_factory):
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    scaffold(project := tmp_path_factory.mktemp("project"), "make_with_model")
+    with serving(project) as server:
+        yield server
 
 
 def _is_up(url):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 from langchain_core.runnables import RunnableConfig
@@ -67,6 +68,14 @@ ACTIONS = [
 def make(**options):
     caps = [ConstraintSpec("cost_usd", max=1)]
     return serve(ACTIONS, world_state={"api_key": SECRET}, constraints=caps, **options)
+
+
+def make_slow_till():
+    def charge(order_id: int) -> None:
+        log("charge", order_id)
+        time.sleep(600)  # until the server is killed
+
+    return serve([goapify_tool(charge, effects={"paid": True}, qos=FIRE_ONCE)])
 
 
 def make_with_model():

@@ -18,7 +18,12 @@ CLASSES = {
 
 # Each child is a new process that has seen no run, forked from one that has only done the imports.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload([__name__, "langgoap.runtime.graph", "langgoap.runtime.subgraph"])
+processes.set_forkserver_preload(
+    [
+        *(__name__, "langgoap.runtime.graph", "langgoap.runtime.subgraph"),
+        *("langgoap.journal.calls", "sqlalchemy.dialects.sqlite", "ortools.sat.python.cp_model"),
+    ]
+)
 
 
 def address(kind, request):

@@ -29,6 +29,7 @@ class Answer(TypedDict):
         subgoals: The `status` and `reason` of each subgoal, or of each of its items.
         undone: The actions whose steps were taken back.
         left_standing: Those whose steps were not, though the run fell short or abandoned them.
+        unknown_outcomes: The actions of this conversation's calls that may have happened.
         missing_inputs: Names that a step needed, and that the request could have given.
         ignored_inputs: Names that the request gave, and had no right to.
         edited_inputs: The arguments that a person changed at an approval.
@@ -43,6 +44,7 @@ class Answer(TypedDict):
     subgoals: NotRequired[dict[str, Any]]
     undone: NotRequired[list[str]]
     left_standing: NotRequired[list[str]]
+    unknown_outcomes: NotRequired[list[str]]
     missing_inputs: NotRequired[list[str]]
     ignored_inputs: NotRequired[list[str]]
     edited_inputs: NotRequired[dict[str, Any]]

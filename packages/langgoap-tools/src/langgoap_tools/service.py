@@ -14,6 +14,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command
 from typing_extensions import TypedDict
 
+from langgoap.compat.notes import Notes
 from langgoap.drive import Call, Logic
 from langgoap.model import checks
 from langgoap.model.action import ActionSpec
@@ -23,6 +24,7 @@ from langgoap.model.errors import DefinitionError, GoapError, InterpretationErro
 from langgoap.model.goal import Goal, given_keys
 from langgoap.model.values import State
 from langgoap.rules.secrets import Secrets
+from langgoap.runtime.conversation import Conversation
 from langgoap.runtime.graph import GoapGraph
 from langgoap.runtime.runnable import LogicRunnable
 from langgoap.runtime.session import HOST, Host
@@ -99,6 +101,7 @@ class GoapService:
         graph = self._graph = _host_graph(actions, goal, constraints, own)
         self.may_pause = graph.has_guarded_actions
         self._catalog = graph.catalog
+        self._fires_once = any(it.fire_once for it in graph.catalog)
         self.goal = cast("Goal | None", graph.goal)
         self._world = checks.mapping("world_state", world_state)
         self.host_data = self._world
@@ -128,10 +131,16 @@ class GoapService:
 
     def reply(self, request: str, config: RunnableConfig | None) -> Logic[str]:
         """The answer to a request in words, as JSON text."""
+        notes = Notes.of(config) if self._fires_once else None
+        memory = Conversation(notes) if notes else None
+        config = patch_config(config, configurable={HOST: Host(memory=memory)})
         response = yield Call.method(self.graph, "invoke", {"request": request}, config)
         # Under a parent, a pause goes up to it. Only a call from outside any graph gets here.
         unasked = "The run stopped to ask a person. Call it from an agent with a checkpointer."
-        return as_json(response["answer"] or without_steps("failed", unasked))
+        answer = response["answer"] or without_steps("failed", unasked)
+        if memory and (names := (yield from memory.unknown_outcomes())):
+            answer = {**answer, "unknown_outcomes": names}
+        return as_json(answer)
 
     def _admit(self, given: State, config: RunnableConfig | None) -> Logic[Command[str]]:
         try:
@@ -168,7 +177,8 @@ class GoapService:
         admitted = state["admitted"]
         goal = unpack(admitted["goal"])
         hosts = given_keys(self.goal) if self.goal else ()
-        host = Host([key for key in given_keys(goal) if key not in hosts])
+        host = (config or {}).get("configurable", {}).get(HOST) or Host()
+        host.requested = [key for key in given_keys(goal) if key not in hosts]
         config = patch_config(config, configurable={HOST: host})
         try:
             given = {"goal": goal, "world_state": self._world}

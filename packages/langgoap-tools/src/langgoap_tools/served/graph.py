@@ -10,8 +10,10 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
 from typing import Any, NoReturn, Self, cast
+from uuid import uuid4
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import patch_config
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -19,8 +21,10 @@ from langgraph.types import Command, StateSnapshot
 
 from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model.errors import did_you_mean
+from langgoap.model.fingerprint import fingerprint
 from langgoap.model.values import State
 from langgoap.runtime.runnable import LogicRunnable
+from langgoap.runtime.session import HOST, Host
 from langgoap_tools.answer import without_steps
 from langgoap_tools.served import pauses
 from langgoap_tools.served.outages import raising_outages
@@ -58,6 +62,10 @@ class ServedGraph(CompiledStateGraph[Any, Any, Any, Any]):
         def answer(state: State, config: RunnableConfig | None) -> Logic[Response]:
             if problem := _objection(state, config):
                 return Response(answer=without_steps("refused", problem))
+            options = (config or {}).get("configurable", {})
+            # The same if the server sends the run again, so that the journal knows its calls.
+            run_id = fingerprint([_thread(config), str(options.get("run_id") or uuid4())])
+            config = patch_config(config, configurable={HOST: Host(run_id=run_id)})
             try:
                 response = yield Call.method(service.graph, "invoke", state["given"], config)
             except GraphInterrupt as pause:
