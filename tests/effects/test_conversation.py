@@ -3,6 +3,8 @@
 import gc
 import logging
 import operator
+import os
+import signal
 import time
 from datetime import timedelta
 from threading import Barrier, Event
@@ -30,6 +32,7 @@ from langgoap.compat import notes
 from tests.plugins.shop import APPROVE, REJECT, Parent, answers, say, strict_saver, thread
 from tests.runtime.kit import goal, question, under_a_parent
 from tests.safety.savers import CLASSES, address, connect
+from tests.safety.test_crashes import was_killed
 
 TOLD = GoalSpec({"told": True})
 PAID = {"happened": True, "outputs": {"receipt": "r1"}}
@@ -275,3 +278,29 @@ def test_equal_calls_of_a_plain_parents_children_run_side_by_side(calls):
     builder = StateGraph(Jobs).add_node("job", lambda _: {"ends": [child.invoke(goal())["status"]]})
     builder.add_conditional_edges(START, lambda _: [Send("job", {})] * 2)
     assert builder.compile(InMemorySaver()).invoke({}, thread())["ends"] == ["goal_achieved"] * 2
+
+
+def pay_and_die(url):
+    class Dying(Till):
+        def pay(self, order_id: int) -> str:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    with connect("sqlite", url, False) as (saver, _):
+        agent("tool", Dying(), [1], saver).invoke(say(), thread())
+
+
+def test_a_call_that_a_kill_cut_off_is_asked_about_after_new_input(request):
+    till, url = Till(), address("sqlite", request)
+    assert was_killed(pay_and_die, url)
+    with connect("sqlite", url, False) as (saver, _):
+        asked = question(agent("tool", till, [1], saver).invoke(say(), thread()))
+    assert (asked["type"], till.payments) == ("goap_outcome_unknown", [])
+
+
+@pytest.mark.parametrize("durability", ["exit", "async"])
+def test_it_does_not_rest_on_the_parents_durability(run, durability):
+    till = Till()
+    parent = agent("tool", till, [1, 1], strict_saver())
+    run(parent, say(), thread(), durability=durability)
+    assert question(run(parent, say(), thread(), durability=durability))["action"] == "pay"
+    assert till.payments == [7]

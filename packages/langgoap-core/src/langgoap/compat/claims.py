@@ -15,7 +15,7 @@ import os
 import time
 import uuid
 from threading import Lock
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal import _constants as keys
@@ -38,8 +38,7 @@ LEASE_SECONDS = 10.0
 _BEATS_PER_LEASE = 10  # a loser may wait for one beat before it is told
 _HANDOVER_SECONDS = 1.0  # for a parent to store the result of a child that has ended
 _POLL_SECONDS = 0.02
-# How far back a caller looks for the claim of a run under way. Each checkpoint costs a read.
-_MOST_CHECKPOINTS_BACK = 64
+_RESUMED_FROM = "goap_resumed_from"  # in a checkpoint's metadata: where its writer's claim is
 
 _log = logging.getLogger("langgoap")
 _held: dict[tuple[object, ...], _Claim] = {}
@@ -58,23 +57,25 @@ class OneCaller:
 
     Enter it before LangGraph has read or written anything. If another caller goes on, it raises
     `ThreadBusy`. An invocation that resumes nothing claims nothing.
+
+    It gives the config to run with, by which later checkpoints lead back to the claim.
     """
 
     def __init__(
         self, graph: Pregel[Any, Any, Any, Any], input: object, config: RunnableConfig | None
     ) -> None:
-        self._call, self._input = Invocation(graph, config), input
+        self._call, self._input, self._config = Invocation(graph, config), input, config or {}
         self._claim: _Claim | None = None
 
-    def __enter__(self) -> None:
-        run_sync(self._enter())
+    def __enter__(self) -> RunnableConfig:
+        return run_sync(self._enter())
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if self._claim:
             run_sync(self._claim.release(self._handover(kind)))
 
-    async def __aenter__(self) -> None:
-        await run_async(self._enter())
+    async def __aenter__(self) -> RunnableConfig:
+        return await run_async(self._enter())
 
     async def __aexit__(self, kind: object, error: object, traceback: object) -> None:
         if self._claim:
@@ -83,7 +84,7 @@ class OneCaller:
     def _handover(self, error: object) -> float:
         return _HANDOVER_SECONDS if self._call.is_child and error is None else 0
 
-    def _enter(self) -> Logic[None]:
+    def _enter(self) -> Logic[RunnableConfig]:
         call = self._call
         options = call.config["configurable"]
         if call.is_child:
@@ -99,6 +100,10 @@ class OneCaller:
             if (yield from claim.take()):
                 self._claim = claim
                 yield from claim.keep()
+        if self._claim is None or call.is_child:
+            return self._config
+        metadata = {**self._config.get("metadata", {}), _RESUMED_FROM: self._claim.anchor}
+        return {**self._config, "metadata": metadata}
 
 
 def claim_answer(config: RunnableConfig) -> Logic[str | None]:
@@ -234,24 +239,19 @@ class _Claim:
         if _held.get(key := self._key(self.anchor)) is self:
             del _held[key]
 
-    def _wait_for_earlier_callers(self, saved: CheckpointTuple | None) -> Logic[None]:
+    def _wait_for_earlier_callers(self, saved: CheckpointTuple) -> Logic[None]:
         """One may be some steps ahead, in a call that this caller would take for a crash."""
         is_asking = any(it[1] == keys.INTERRUPT and it[2] for it in _writes(saved))
-        for _ in range(_MOST_CHECKPOINTS_BACK):
-            if saved is None:
-                return
-            checkpoint = saved.checkpoint["id"]
+        earlier = None if self._task or is_asking else saved.metadata.get(_RESUMED_FROM)
+        for checkpoint in filter(None, [saved.checkpoint["id"], cast("str | None", earlier)]):
             if _held.get(self._key(checkpoint), self) is not self:
                 raise self._busy()
-            if entries := self._entries(saved):
+            found = (yield from self._read(checkpoint)) if checkpoint == earlier else saved
+            if entries := self._entries(found):
                 self._lapsed |= {id for id, it in entries.items() if it.state == "released"}
                 if entries.keys() - self._lapsed:
                     yield from self._outlast(checkpoint)
                 return
-            if self._task or is_asking or saved.metadata.get("source") == "input":
-                return
-            parent = saved.parent_config
-            saved = (yield from _read(self._saver, parent)) if parent else None
 
     def _contend(self) -> Logic[None]:
         try:

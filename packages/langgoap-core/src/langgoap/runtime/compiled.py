@@ -92,7 +92,7 @@ class CompiledGoapGraph(StoresChanges):
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
-        with OneCaller(self, input, config):
+        with OneCaller(self, input, config) as config:
             session, arguments = run_sync(self._prepare(input, config, options))
             with session, closing(cast(Any, super().stream(**arguments))) as chunks:
                 yield from (readable(it, self.channels) for it in chunks)
@@ -100,7 +100,7 @@ class CompiledGoapGraph(StoresChanges):
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
-        async with OneCaller(self, input, config):
+        async with OneCaller(self, input, config) as config:
             session, arguments = await run_async(self._prepare(input, config, options))
             with session:
                 async with aclosing(cast(Any, super().astream(**arguments))) as chunks:
