@@ -17,6 +17,8 @@ NAMES = (
     "strategies",
     "cli",
     "journal",
+    "subgoals",
+    "nestful",
 )
 
 

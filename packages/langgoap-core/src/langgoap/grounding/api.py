@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Literal
 
 from langgoap import planning
+from langgoap.grounding.explanation import explain_search
 from langgoap.grounding.reasons import why_no_plan
 from langgoap.grounding.scopes import Grounding
 from langgoap.grounding.search import Search, Solver, exactly, is_ground
@@ -125,59 +126,19 @@ def explain(
     """
     catalog = Catalog.of(actions)
     goal = catalog.check_goal(goal)
-    if _is_plain(goal, catalog):
-        return planning.explain(
-            start, goal, catalog, action, blacklisted_actions=blacklisted_actions
-        )
-    search = _search(exactly, start, goal, catalog, blacklisted_actions)
     name = action.name if isinstance(action, ActionSpec) else action
     if name is not None:
         catalog.named(name)
-    try:
-        found = search.run()
-    except PlanningLimitError as error:
-        return Explanation(None, (str(error),))
-    if not found.plans:
-        return Explanation(None, tuple(why_no_plan(search, found)))
-    task, best, grounding = found.task, found.plans[0], search.grounding
-    copies = [it.name for it in grounding.own.values() if it.action.name == name]
-    asked = next((it.name for it in best.steps if it.action.name == name), next(iter(copies), name))
-    barred = task.barred.union(found.lacking)
-    told = planning.explain(
-        task.start,
-        task.goal,
-        task.catalog,
-        None if asked in found.lacking else asked,
-        blacklisted_actions=barred,
-    )
-    reasons = [it for it in told.reasons if not task.bookkeeping or it is not told.reasons[0]]
-    if task.bookkeeping:
-        reasons[:0] = _summary(best, grounding)
-    if asked and asked in found.lacking:
-        lacked = [
-            key for key in task[asked].inputs if key not in task.start and not task.givers(key)
-        ]
-        reasons.append(
-            f"{name!r} is not in the plan: nothing gives it {', '.join(map(repr, lacked))}."
-        )
-    return Explanation(best, tuple(map(grounding.readable, reasons)))
-
-
-def _summary(found: Plan, grounding: Grounding) -> list[str]:
-    labels = [it.label for it in found.steps]
-    best = "The best plan" if found.optimal else "The best plan found"
-    steps = planning.listed(labels, most=12, last=", then ") or "empty"
-    sentences = [f"{best} is {steps}, at a cost of {found.total_cost:.12g}."]
-    for it in found.subgoals:
-        if it.pending:
-            keys = planning.listed(grounding.expansions[it.name].awaited)
-            sentences.append(f"The steps of {it.name!r} are planned once {keys} is known.")
-        elif it.given_up:
-            which = f"items {planning.listed(it.given_up)} of " * bool(
-                grounding.subgoals[it.name].for_each
-            )
-            sentences.append(f"It leaves {which}the optional {it.name!r} unmet.")
-    return sentences
+    search = _search(exactly, start, goal, catalog, blacklisted_actions)
+    task = search.task(to_explain=True)
+    if task.catalog is catalog:
+        told = planning.explain(start, goal, catalog, name, blacklisted_actions=blacklisted_actions)
+        # Arguments may still have a say: in which steps can run, and in what goes stale.
+        if not (told.plan and _has_data(catalog)):
+            return told
+        if [told.plan.action_names] == [it.action_names for it in search.run().plans]:
+            return told
+    return explain_search(search, name)
 
 
 def plans_by(
@@ -192,7 +153,12 @@ def plans_by(
     goal = catalog.check_goal(goal)
     if is_ground(catalog) or _is_plain(goal, catalog):
         return list(solver(catalog.start_state(start, goal), goal, catalog, _names(blacklisted)))
-    return list(_search(solver, start, goal, catalog, blacklisted).run().plans)
+    search = _search(solver, start, goal, catalog, blacklisted)
+    found = search.run()
+    if not (found.plans or found.is_exact):
+        reasons = " ".join(why_no_plan(search, found)[1:])
+        raise PlanningLimitError(f"No plan was found, but that is no proof. {reasons}")
+    return list(found.plans)
 
 
 def _names(blacklisted: Collection[str] | None) -> Collection[str]:
@@ -216,7 +182,7 @@ def _has_data(catalog: Catalog) -> bool:
 def _search(
     solver: Solver, start: State, goal: Goal, catalog: Catalog, blacklisted: Collection[str] | None
 ) -> Search:
-    known = Knowledge(catalog, catalog.start_state(start, goal), facts=catalog.facts_for(goal))
+    known = Knowledge(catalog, catalog.start_state(start, goal))
     grounding = Grounding(known, goal)
     expansions = grounding.expand()
     for subgoal in subgoals_of(goal):

@@ -1,103 +1,72 @@
 """A plan for a plain task, as steps of the user's own actions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from heapq import heapify, heappop, heappush
 
+from langgoap.grounding.bookkeeping import reach
 from langgoap.grounding.scopes import Grounding
 from langgoap.grounding.task import GroundTask
-from langgoap.model.catalog import Catalog
 from langgoap.model.ground import GroundAction
 from langgoap.model.plan import CSPMetadata, Plan, PlanMetadata, PlannedSubgoal
 from langgoap.model.step import Step, step_id
 from langgoap.model.values import EMPTY, total
 from langgoap.rules.undo import is_point_of_no_return
+from langgoap.scheduling.ordering import writes
 
 
 def assemble(
-    plan: Plan,
-    more_waits: Mapping[int, Sequence[int]],
-    task: GroundTask,
-    grounding: Grounding,
-    expected: Catalog,
+    plan: Plan, more_waits: Mapping[int, Sequence[int]], task: GroundTask, grounding: Grounding
 ) -> Plan:
     """Drop the bookkeeping, give each step its id, and order the steps that are free to move."""
-    known = grounding.known
     is_special = (it.inputs or it.optional_inputs or it.fire_once for it in plan.actions)
-    if not (task.changed or known.records or any(is_special)):
+    if not (task.changed or grounding.known.records or any(is_special)):
         return plan
     names = [task.stands_for.get(it.name, it.name) for it in plan.actions]
-    steps = {
-        at: step
-        for at, name in enumerate(names)
-        if name not in task.bookkeeping and (step := grounding.find(name))
-    }
-    waits: list[set[int]] = []
-    for at, direct in enumerate(plan.dependencies):
-        earlier = (*direct, *more_waits.get(at, ()))
-        waits.append(
-            {it for before in earlier for it in ((before,) if before in steps else waits[before])}
-        )
-    order = _in_order(steps, waits, list(grounding.subgoals))
-    place = {at: position for position, at in enumerate(order)}
-
-    def positions(at: int) -> tuple[int, ...]:
-        return tuple(sorted(place[it] for it in waits[at]))
-
-    uses: dict[str, int] = {}
-    made, rewritten = [], set[str]()
-    for step in map(steps.__getitem__, order):
-        earlier_uses = uses[step.name] = uses.get(step.name, known.finished_uses(step.name) - 1) + 1
-        arguments = {
-            name: value
-            for name, value in known.values.arguments(step).items()
-            if rewritten.isdisjoint(known.values.sources(step.read_key(name)))
-        }
-        rewritten.update(task[step.name].fact_keys_set, task.catalog.outputs_of(task[step.name]))
-        action = expected.by_name[step.action.name]
-        made.append(
-            Step(
-                step_id(step.name, earlier_uses),
-                action,
-                arguments or EMPTY,
-                step.subgoal,
-                step.item,
-            )
-        )
-
-    given_up: dict[str, list[int]] = {}
-    reached = []
-    for at, name in enumerate(names):
-        subgoal, item = task.bookkeeping.get(name, ("", None))
-        if item is not None:
-            given_up.setdefault(subgoal, []).append(item)
-        if subgoal and subgoal in task[name].outputs:
-            is_pending = item is None and bool(grounding.expansions[subgoal].awaited)
-            unmet = tuple(sorted(given_up.get(subgoal, ())))
-            reached.append(PlannedSubgoal(subgoal, positions(at), is_pending, unmet))
+    found = {at: step for at, name in enumerate(names) if (step := grounding.find(name))}
+    waits = _past_bookkeeping(plan, more_waits, found)
+    order = _in_order(found, waits, list(grounding.subgoals))
+    place = {at: position for position, at in enumerate(order)}.__getitem__
+    positions = [tuple(sorted(map(place, it))) for it in waits]
+    steps = list(_steps([found[at] for at in order], task, grounding))
     csp = plan.metadata.csp
     return replace(
         plan,
-        actions=[it.action for it in made],
-        steps=made,
-        dependencies=[*map(positions, order)],
-        subgoals=tuple(reached),
-        metadata=PlanMetadata(csp and _for_steps(csp, made, order, task)),
+        actions=[it.action for it in steps],
+        steps=steps,
+        dependencies=[positions[at] for at in order],
+        subgoals=tuple(_subgoals(names, positions, task, grounding)),
+        metadata=PlanMetadata(csp and _for_steps(csp, plan, steps, order, task)),
     )
 
 
+def _past_bookkeeping(
+    plan: Plan, more: Mapping[int, Sequence[int]], steps: Mapping[int, GroundAction]
+) -> list[Sequence[int]]:
+    """For each action of the plan, the steps that it waits for, directly or through bookkeeping."""
+    waits: list[Sequence[int]] = []
+    for at, earlier in enumerate(plan.dependencies):
+        if at in more or not all(map(steps.__contains__, earlier)):
+            each = ((it,) if it in steps else waits[it] for it in (*earlier, *more.get(at, ())))
+            earlier = tuple(set[int]().union(*each))
+        waits.append(earlier)
+    return waits
+
+
 def _in_order(
-    steps: Mapping[int, GroundAction], waits: Sequence[set[int]], subgoals: list[str]
+    steps: Mapping[int, GroundAction], waits: Sequence[Sequence[int]], subgoals: list[str]
 ) -> list[int]:
     """One subgoal after another, and a point of no return as late as its dependencies allow."""
-    if not (subgoals or any(it.action.fire_once for it in steps.values())):
+    actions = {it.action.name: it.action for it in steps.values()}.values()
+    final = {it.name for it in actions if is_point_of_no_return(it)}
+    if not (subgoals or final):
         return list(steps)
     turn = {name: number for number, name in enumerate(subgoals)}
-    can_undo = any(it.action.undo for it in steps.values())
+    can_undo = any(it.undo for it in actions)
 
     def rank(at: int) -> tuple[bool, int, int, bool, int]:
         step = steps[at]
-        is_final = is_point_of_no_return(step.action)
+        is_final = step.action.name in final
         # A tool may keep which thing is meant, so items interleave only if an undo gains by it.
         scope = turn.get(step.subgoal or "", len(turn) if is_final else -1)
         return can_undo and is_final, scope, step.item or 0, is_final, at
@@ -118,12 +87,45 @@ def _in_order(
     return order
 
 
+def _steps(ordered: list[GroundAction], task: GroundTask, grounding: Grounding) -> Iterator[Step]:
+    """Each with its id, and with the arguments that no step before it replaces."""
+    known, catalog, definitions = grounding.known, task.catalog, task.definitions.by_name
+    uses: dict[str, int] = {}
+    written: set[str] = set()
+    for step in ordered:
+        name = step.name
+        earlier = uses[name] if name in uses else known.finished_uses(name)
+        uses[name] = earlier + 1
+        arguments = known.values.arguments(step)
+        for it in list(arguments):
+            if not written.isdisjoint(known.values.sources(step.read_key(it))):
+                del arguments[it]
+        written.update(writes(task[name], catalog))
+        action = definitions[step.action.name]
+        yield Step(step_id(name, earlier), action, arguments or EMPTY, step.subgoal, step.item)
+
+
+def _subgoals(
+    names: list[str], waits: list[tuple[int, ...]], task: GroundTask, grounding: Grounding
+) -> Iterator[PlannedSubgoal]:
+    given_up: dict[str, set[int]] = {}
+    for at, name in enumerate(names):
+        subgoal, item = task.bookkeeping.get(name, ("", None))
+        if item is not None:
+            given_up.setdefault(subgoal, set()).add(item)
+        elif subgoal and name == reach(subgoal):
+            unmet, instances = given_up.get(subgoal, set()), grounding.expansions[subgoal].instances
+            is_pending = any(it.awaited and (it.item or 0) not in unmet for it in instances)
+            yield PlannedSubgoal(subgoal, waits[at], is_pending, tuple(sorted(unmet)))
+
+
 def _for_steps(
-    csp: CSPMetadata, steps: Sequence[Step], order: Sequence[int], task: GroundTask
+    csp: CSPMetadata, plan: Plan, steps: Sequence[Step], order: Sequence[int], task: GroundTask
 ) -> CSPMetadata:
     spent: dict[str, list[float]] = {}
-    for step in steps:
-        for key, amount in step.action.resources.items():
+    for at, step in zip(order, steps, strict=True):
+        is_free = not plan.actions[at].resources  # as a step that reuses a result is
+        for key, amount in () if is_free else step.action.resources.items():
             spent.setdefault(key, []).append(amount)
     schedule = [
         replace(csp.schedule[at], action_name=step.action.name)

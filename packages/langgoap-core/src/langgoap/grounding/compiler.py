@@ -1,27 +1,30 @@
 """Compiles ground actions, subgoals and conditions to a plain task."""
 
-from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
-from langgoap.grounding.scopes import Expansion, Grounding
-from langgoap.grounding.subgoals import bookkeeping, is_reached, joining
-from langgoap.grounding.task import GroundTask, Renamed, with_effects, with_predicates
+from langgoap.grounding.bookkeeping import bookkeeping, have, reaching
+from langgoap.grounding.conditions import add_conditions
+from langgoap.grounding.expansion import Expansion, Instance
+from langgoap.grounding.relevance import relevant
+from langgoap.grounding.scopes import Grounding
+from langgoap.grounding.subgoals import is_reached
+from langgoap.grounding.task import GroundTask, Renamed, with_predicates
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.goal import Goal, GoalSpec
-from langgoap.model.ground import GroundAction, unscoped
-from langgoap.model.step import scope_label
-from langgoap.model.values import EMPTY, State, is_hashable
+from langgoap.model.ground import SCOPE_DIGITS, GroundAction, scoped, unscoped
+from langgoap.model.values import EMPTY, State
 from langgoap.rules.ledger import added, price_of_undo
-from langgoap.rules.values import ABSENT, Values, evaluate
+from langgoap.rules.values import ABSENT
 
 GIVEN_UP = "optional subgoals left unmet"
 """The resource that giving one up consumes."""
 
 
 def compile_task(
-    grounding: Grounding, goal: Goal, expected: Catalog, *, may_give_up: bool
+    grounding: Grounding, goal: Goal, expected: Catalog, *, may_give_up: bool, whole: bool
 ) -> GroundTask:
     """The task of reaching `goal` from what is known, before anything is ruled out.
 
@@ -30,24 +33,28 @@ def compile_task(
         goal: What is left of the goal.
         expected: The definitions, with the effects that planning assumes.
         may_give_up: Whether optional subgoals are, or count as required.
+        whole: Whether to keep the actions that the goal can't need.
     """
-    values = grounding.known.values
-    expansions = grounding.expand()
-    start = values.fresh({**values.inputs, **values.own, **values.world})
+    values, expansions = grounding.known.values, grounding.expand()
+    start = {**values.inputs, **values.own, **values.world}
+    for key in grounding.known.provenance.stale:
+        start.pop(key, None)
     for key, derived in values.derived.items():
-        if derived.inherited and values.has(key):
+        if derived.inherited and unscoped(key) in start and values.has(key):
             start[key] = values.get(key)
-    task = GroundTask(start, goal, expected)
-    special = [*map(grounding.shared, grounding.catalog.derived(_needing_change))]
-    for step in (*special, *grounding.own.values()):
-        task.put(_for_planner(step, expected.by_name[step.action.name], grounding, start))
+    needed = (lambda: expected) if whole else cache(partial(relevant, goal, grounding, expected))
+    task = GroundTask(start, goal, expected, needed)
+    if special := grounding.catalog.derived(_needing_change):
+        for action in (special[it.name] for it in needed() if it.name in special):
+            task.put(_for_planner(grounding.shared(action), task, grounding))
+    for name, step in grounding.own.items():
+        task.put(grounding.compiled.get(name) or _for_planner(step, task, grounding))
     for name, expansion in expansions.items():
         if not values.has(name):
             _add_subgoal(task, expansion, grounding, may_give_up and expansion.subgoal.optional)
     if expansions:
         task.change_goals(_asking_for_values)
-    if values.derived:
-        _add_conditions(task, values)
+    add_conditions(task, values)
     return task
 
 
@@ -62,52 +69,73 @@ def lift_predicates(task: GroundTask, grounding: Grounding) -> None:
         task.change_goals(lambda part: with_predicates(part, definition))
 
 
-def _needing_change(catalog: Catalog) -> list[ActionSpec]:
-    return [it for it in catalog if it.bind or (it.undo and price_of_undo(it))]
+def _needing_change(catalog: Catalog) -> dict[str, ActionSpec]:
+    return {it.name: it for it in catalog if it.bind or (it.undo and price_of_undo(it))}
 
 
 def _asking_for_values(part: GoalSpec) -> GoalSpec:
     return replace(part, outputs=(*part.outputs, *(it.name for it in part.subgoals)), subgoals=())
 
 
-def _for_planner(
-    step: GroundAction, action: ActionSpec, grounding: Grounding, start: dict[str, Any]
-) -> ActionSpec:
-    """A ground action under the run's keys. A bound argument is the keys that it reads."""
-    values, catalog = grounding.known.values, grounding.catalog
-    inputs: dict[str, Any] = {}
-    optional: dict[str, Any] = {}
-    for name in action.argument_types:
-        if name != action.human_input_key:
-            for key in values.sources(step.read_key(name)):
-                is_given = unscoped(key) in catalog.producers or key in grounding.subgoals
-                is_fetched = is_given and key != step.read_key(name)
-                (inputs if name in action.inputs or is_fetched else optional)[key] = Any
-    outputs = [*map(step.write_key, catalog.outputs_of(step.action))]
-    changes: dict[str, Any] = {}
-    if callable(action.cost) or callable(action.effects):
-        keys = {**step.writes, **step.reads}
-        start |= {key: it for key in keys.values() if (it := values.get(key)) is not ABSENT}
-        if callable(action.cost):
-            changes["cost"] = lambda state: action.cost_in(Renamed(state, keys))
-    if callable(action.effects):
-        changes["effect_keys"] = tuple(map(step.write_key, action.fact_keys_set))
-        changes["effects"] = lambda state: _written(step, action.effects_in(Renamed(state, keys)))
-    else:
-        changes["effects"] = _written(step, action.effects)
+def _for_planner(step: GroundAction, task: GroundTask, grounding: Grounding) -> ActionSpec:
+    """A ground action under the run's keys."""
+    action, writes = task.definitions.by_name.get(step.action.name, step.action), step.writes
+    outputs = [writes.get(it, it) for it in grounding.catalog.outputs_of(step.action)]
+    changes: dict[str, Any] = {"outputs": (*outputs, step.value_key) if step.value_key else outputs}
+    changes["inputs"], changes["optional_inputs"], is_bound = _inputs(step, grounding)
     if action.undo:
         changes["resources"] = added(action.resources, price_of_undo(action))
-    return action.but(
+    if action.effects and not callable(action.effects):
+        changes["effects"] = _written(step, action.effects)
+    if is_computed := callable(action.cost) or callable(action.effects):
+        changes |= _functions(step, action, task, grounding)
+    found = action.but(
         name=step.name,
         preconditions=step.preconditions,
-        inputs=inputs,
-        optional_inputs=optional,
-        outputs=(*outputs, step.value_key) if step.value_key else tuple(outputs),
         bind=EMPTY,
         returns=None,
         human_input_key=None,
         **changes,
     )
+    if not (is_bound or is_computed):
+        grounding.compiled[step.name] = found
+    return found
+
+
+def _inputs(step: GroundAction, grounding: Grounding) -> tuple[State, State, bool]:
+    """The keys that it requires, those that it reads if they are there, and whether one is bound.
+
+    A bound argument is the keys that it reads. If an action gives them, they are fetched first.
+    """
+    action, values, producers = step.action, grounding.known.values, grounding.catalog.producers
+    required: dict[str, Any] = {}
+    optional: dict[str, Any] = {}
+    is_bound = False
+    for name in action.argument_types:
+        key, place = step.reads.get(name, name), required if name in action.inputs else optional
+        if key in values.derived and values.is_computed(key):
+            is_bound = True
+            for it in values.sources(key):
+                is_given = unscoped(it) in producers or it in grounding.subgoals
+                (required if is_given else place)[it] = Any
+        elif name != action.human_input_key:
+            place[key] = Any
+    return required, optional or EMPTY, is_bound
+
+
+def _functions(
+    step: GroundAction, action: ActionSpec, task: GroundTask, grounding: Grounding
+) -> dict[str, Any]:
+    """Its cost and effects, where they are functions of the state, under the run's keys."""
+    keys, get = {**step.writes, **step.reads}, grounding.known.values.get
+    task.start |= {key: it for key in keys.values() if (it := get(key)) is not ABSENT}
+    found: dict[str, Any] = {}
+    if callable(action.cost):
+        found["cost"] = lambda state: action.cost_in(Renamed(state, keys))
+    if callable(action.effects):
+        found["effect_keys"] = tuple(map(step.write_key, action.fact_keys_set))
+        found["effects"] = lambda state: _written(step, action.effects_in(Renamed(state, keys)))
+    return found
 
 
 def _written(step: GroundAction, effects: State) -> State:
@@ -118,111 +146,36 @@ def _add_subgoal(
     task: GroundTask, expansion: Expansion, grounding: Grounding, is_optional: bool
 ) -> None:
     """Bookkeeping that gives its value. An optional item may be given up, at a price."""
-    name, known = expansion.subgoal.name, grounding.known
-
-    def add(action: ActionSpec, given_up: int | None = None) -> None:
-        task.put(action if given_up is None else action.but(resources={GIVEN_UP: 1.0}))
-        task.bookkeeping[action.name] = name, given_up
-
-    reach = f"reach {name}"
-    wanted = [it for it in expansion.instances if not (it.skipped or is_reached(it, known))]
-    if expansion.problem or expansion.awaited:
-        if expansion.awaited:
-            add(bookkeeping(reach, name, data=expansion.awaited))
-        if is_optional:
-            add(bookkeeping(f"give up {name}", name), 0)
-        return
-    # What is reached already must stay so, unless it counts only as a finished deed.
-    holding = [
-        it
-        for it in expansion.instances
-        if not it.skipped
-        and is_reached(it, known)
-        and all(map(known.values.has, (*it.conditions, *it.outputs.values())))
+    subgoal, known, catalog = expansion.subgoal, grounding.known, grounding.catalog
+    name, givers = subgoal.name, (catalog.producers, catalog.setters, grounding.subgoals)
+    # A planner would leave an input that no action gives for the host to supply.
+    unmade = [
+        key
+        for key in subgoal.outputs
+        if not any(key in it for it in (*givers, task.start, subgoal.own_keys))
     ]
+
+    def add(key: str, instances: list[Instance], data: list[str]) -> None:
+        if not any(it.problem for it in instances):
+            action = reaching(key, instances, data)
+            if unmade and any(it.is_wanted for it in instances):
+                action = action.but(preconditions={have(unmade[0]): True})
+            task.put(action)
+            task.bookkeeping[action.name] = name, None
+
+    left, holding = [], []
+    for it in expansion.instances:
+        if not (it.skipped or is_reached(it, known)):
+            left.append(it)
+        # What is reached already must stay so, unless it counts only as a finished deed.
+        elif all(map(known.values.has, (*it.conditions, *it.outputs.values()))):
+            holding.append(it)
     if not is_optional:
-        add(joining(reach, name, [*holding, *wanted], ()))
+        add(name, [*holding, *left], [])
         return
-    keys = [f"the value of {scope_label(name, it.item)}" for it in wanted]
-    for key, it in zip(keys, wanted, strict=True):
-        add(joining(f"reach {key}", key, [it], ()))
-        add(bookkeeping(f"give up {key}", key), it.item or 0)
-    add(joining(reach, name, holding, keys))
-
-
-def _add_conditions(task: GroundTask, values: Values) -> None:
-    """Evaluate each computed fact where its keys are known. Where not, assume that it holds."""
-    catalog, derived = task.catalog, values.derived
-    asked = [part.conditions for part in task.goal.goals]
-    asked += [it.conditions for part in task.goal.goals for it in part.soft_goals]
-    asking = [it for it in catalog if any(map(values.is_computed, it.preconditions))]
-    asked += [it.preconditions for it in asking]
-    pending, counters = set(), []
-    for key in dict.fromkeys(key for facts in asked for key in facts if values.is_computed(key)):
-        task.start.pop(key, None)
-        absent = [it for it in values.sources(key) if not values.has(it)]
-        if any(it in catalog.producers or not catalog.setters.get(it) for it in absent):
-            pending.add(key)
-            continue
-        if any(it in catalog.setters for it in values.sources(key)):
-            counters.append(key)
-        if is_hashable(value := values.get(key)) and value is not ABSENT:
-            task.start[key] = value
-
-    def sources(facts: State, among: Collection[str]) -> list[str]:
-        keys = [key for key in facts if key in among and values.is_computed(key)]
-        return [it for key in keys for it in values.sources(key)]
-
-    def known_of(facts: State) -> State:
-        return {key: value for key, value in facts.items() if key not in pending}
-
-    def fetching(part: GoalSpec) -> GoalSpec:
-        outputs = (*part.outputs, *sources(part.conditions, pending))
-        return replace(part, conditions=known_of(part.conditions), outputs=outputs)
-
-    for action in asking:
-        inputs = {**dict.fromkeys(sources(action.preconditions, derived), Any), **action.inputs}
-        task.put(action.but(preconditions=known_of(action.preconditions), inputs=inputs))
-    task.change_goals(fetching)
-    for key in pending.intersection(
-        key for it in task.goal.goals for soft in it.soft_goals for key in soft.conditions
-    ):
-        _assume_once_fetched(task, key, values)
-    _recompute(task, counters, catalog, values)
-
-
-def _assume_once_fetched(task: GroundTask, key: str, values: Values) -> None:
-    """A soft goal can't ask for outputs, so bookkeeping turns them into its fact."""
-    wanted = next(
-        soft.conditions[key]
-        for it in task.goal.goals
-        for soft in it.soft_goals
-        if key in soft.conditions
-    )
-    action = bookkeeping(f"test {key}", key, data=values.sources(key))
-    task.put(action.but(outputs=(), effects={key: wanted}))
-    task.bookkeeping[action.name] = "", None
-
-
-def _recompute(task: GroundTask, keys: Iterable[str], catalog: Catalog, values: Values) -> None:
-    """Have each action that sets a fact behind a condition give that condition's value too."""
-    by_setter: dict[str, dict[str, None]] = {}
-    for key in keys:
-        for source in values.sources(key):
-            for action in catalog.setters.get(source, ()):
-                by_setter.setdefault(action.name, {})[key] = None
-
-    def value(key: str, state: State, effects: State) -> Any:
-        if not values.is_computed(key):
-            return effects[key] if key in effects else state.get(key, ABSENT)
-        derived = values.derived[key]
-        given = [value(it, state, effects) for it in derived.keys.values()]
-        return ABSENT if any(it is ABSENT for it in given) else evaluate(derived, given)
-
-    for name, affected in by_setter.items():
-
-        def with_conditions(state: State, effects: State, keys: Iterable[str] = affected) -> State:
-            found = {key: value(key, state, effects) for key in keys}
-            return {**effects, **{key: None if it is ABSENT else it for key, it in found.items()}}
-
-        task.put(with_effects(task[name], with_conditions, affected, reads_state=True))
+    keys = [scoped(name, f"{it.item or 0:0{SCOPE_DIGITS}x}") for it in left]
+    for key, it in zip(keys, left, strict=True):
+        add(key, [it], [])
+        task.put(bookkeeping(f"<give up {key}>", key).but(resources={GIVEN_UP: 1.0}))
+        task.bookkeeping[f"<give up {key}>"] = name, it.item or 0
+    add(name, holding, keys)

@@ -1,25 +1,26 @@
-"""Orders steps so that nothing goes stale while it is needed.
+"""Follows a plan with the run's own rules, to see whether it would use a stale result."""
 
-Few plans replace a value, so the planner first plans as if none did. The plan is then followed
-with the run's own rules, and each stale result that it would use is ruled out for the next try.
-"""
+from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable, Sequence
+from copy import copy
+from typing import Any, NamedTuple
 
-from langgoap.grounding.history import fresh
 from langgoap.grounding.scopes import Grounding
 from langgoap.grounding.task import GroundTask
 from langgoap.model.action import ActionSpec
-from langgoap.model.goal import GoalSpec, MultiGoal, routes
+from langgoap.model.goal import GoalSpec, routes
 from langgoap.model.ground import GroundAction, is_id, unscoped
-from langgoap.model.values import holds
+from langgoap.model.values import EMPTY, State, is_fact_value
+from langgoap.rules.values import ABSENT
 from langgoap.scheduling.ordering import reads, writes
+
+_NEW: Any = object()
+"""The value of an output, or of a computed effect. It is taken to differ from the last."""
 
 
 class Conflict(NamedTuple):
-    """An action replaces a key, and so makes a result stale that is needed later."""
+    """An action replaces a key, and so makes a result stale."""
 
     action: str
     key: str
@@ -41,128 +42,132 @@ class Review(NamedTuple):
     waits: dict[int, list[int]]
 
 
-def review(task: GroundTask, steps: Sequence[ActionSpec], grounding: Grounding) -> Review:
-    """Follow `steps`, assuming that each output that is written gets a new value."""
-    found, known = Review(set(), {}), grounding.known
-    if not _replaces_an_argument(task, steps, grounding):
-        return found
-    provenance, state = known.provenance.copy(), dict(task.start)
-    spoilt: dict[str, Conflict] = {}
-    readers: dict[str, list[int]] = {}
+class Trace:
+    """What is stale after some steps of a plan.
 
-    def need(keys: Iterable[str]) -> None:
-        found.conflicts.update(spoilt[key] for key in keys if key in spoilt)
+    Attributes:
+        spoilt: The stale results.
+    """
 
-    for position, action in enumerate(steps):
-        need([*action.preconditions, *action.inputs])
-        for key in reads(action):
-            readers.setdefault(key, []).append(position)
+    def __init__(self, task: GroundTask, grounding: Grounding) -> None:
+        self._task, self._grounding = task, grounding
+        self._provenance = grounding.known.provenance.copy()
+        self._written: dict[str, Any] = {}
+        self._steps = 0
+        self.spoilt: dict[str, Conflict] = {}
+
+    def copy(self) -> Trace:
+        twin = copy(self)
+        twin._provenance = self._provenance.copy()
+        twin._written, twin.spoilt = dict(self._written), dict(self.spoilt)
+        return twin
+
+    def _value(self, key: str) -> Any:
+        return self._written.get(key, self._task.start.get(key, ABSENT))
+
+    def _has(self, key: str) -> bool:
+        return key in self._written or key in self._task.start
+
+    def shows(self, facts: State, data: Iterable[str] = ()) -> bool:
+        """Whether these may hold by now, be they stale or not."""
+        found = ((self._value(key), value) for key, value in facts.items())
+        return all(it is _NEW or is_fact_value(it, value) for it, value in found) and all(
+            map(self._has, data)
+        )
+
+    def take(self, action: ActionSpec) -> list[str]:
+        """Take one more step. Returns the results that it makes stale."""
+        task, known, provenance = self._task, self._grounding.known, self._provenance
         name = task.stands_for.get(action.name, action.name)
-        step = grounding.find(name) or GroundAction(name, action)
-        origin = known.origin_of(f"{position}:", step, provenance, state.__contains__)
-        provenance.begin(origin)
-        effects = {} if callable(action.effects) else action.effects
-        results = list(writes(action, task.catalog))
+        step = self._grounding.find(name) or GroundAction(name, action)
+        self._steps += 1
+        origin = known.origin_of(f"{self._steps}:", step, provenance, self._has)
+        effects = EMPTY if callable(action.effects) else action.effects
+        results = {key: effects.get(key, _NEW) for key in writes(action, task.catalog)}
         origin.cautious = [key for key, value in effects.items() if value is False]
-        replaced = [
-            key
-            for key in results
-            if key in state
-            and not (key in effects and holds(state, key, effects[key]))
-            and not (is_id(key) and key in action.inputs)  # an id that is handed back is the same
-        ]
-        replaced += [
+        provenance.begin(origin)
+        changed = [key for key, value in results.items() if self._replaces(action, key, value)]
+        for key, value in results.items():
+            # No other action runs to renew a result. To set a fact to another value is no renewal.
+            if action.read_only or (value is not _NEW and key in changed):
+                self.spoilt.pop(key, None)
+        bound = [
             argument
-            for key in replaced
+            for key in changed
             for user in provenance.users(key)
             for argument in user.about
             if argument != key and key in known.values.sources(argument)
         ]
-        if action.read_only:  # no other action runs to renew a result
-            spoilt = {key: it for key, it in spoilt.items() if key not in results}
-        for key in provenance.finish(origin, results, dict.fromkeys(replaced)):
-            spoilt[key] = Conflict(action.name, provenance.stale[key], key)
-            found.waits.setdefault(position, []).extend(
-                it for it in readers.get(key, ()) if it < position
-            )
-        state |= dict.fromkeys(results, object()) | dict(effects)
-    for route in routes(task.goal):
-        need(
-            it
-            for key in (*route[-1].conditions, *route[-1].outputs)
-            for it in known.values.sources(key)
-        )
+        stale = provenance.finish(origin, list(results), dict.fromkeys([*changed, *bound]))
+        self.spoilt |= {key: Conflict(action.name, provenance.stale[key], key) for key in stale}
+        self._written |= results
+        return stale
+
+    def _replaces(self, action: ActionSpec, key: str, value: object) -> bool:
+        if value is _NEW:  # an id that is handed back is the same
+            return self._has(key) and not (is_id(key) and key in action.inputs)
+        return self._has(key) and not is_fact_value(self._value(key), value)
+
+    def summary(self) -> Hashable:
+        """Equal for two traces that any further steps would leave with the same stale results."""
+        provenance, found = self._provenance, set()
+        for key, origin in provenance.holders.items():
+            earlier = provenance.relied_on([origin.step])
+            kept = (it for it, other in provenance.holders.items() if other.step in earlier)
+            sources = (it for step in earlier for it in provenance.origins[step].about)
+            subject = (it for _, it in provenance.subject(origin, key))
+            marks = origin.deed, key in origin.cautious, key in provenance.stale
+            found.add((key, *marks, *map(frozenset, (kept, sources, subject))))
+        return frozenset(found), frozenset(self._written.items()), frozenset(self.spoilt)
+
+
+def review(task: GroundTask, steps: Sequence[ActionSpec], grounding: Grounding) -> Review:
+    """Follow `steps`, assuming that each output that is written gets a new value."""
+    found = Review(set(), {})
+    if not _replaces_an_argument(task, steps, grounding):
+        return found
+    trace, ways = Trace(task, grounding), routes(task.goal)
+    series = list(ways[0][:-1])
+    readers: dict[str, list[int]] = {}
+
+    def conflicts(keys: Iterable[str]) -> set[Conflict]:
+        return {trace.spoilt[key] for key in keys if key in trace.spoilt}
+
+    def at_the_end(way: Sequence[GoalSpec]) -> set[Conflict]:
+        wishes = [it for part in way for it in part.soft_goals if trace.shows(it.conditions)]
+        keys = [*way[-1].keys, *(key for it in wishes for key in it.conditions)]
+        return conflicts(it for key in keys for it in grounding.known.values.sources(key))
+
+    for position, action in enumerate(steps):
+        while series and trace.shows(series[0].conditions, series[0].outputs):
+            found.conflicts.update(conflicts(series.pop(0).keys))
+        found.conflicts.update(conflicts([*action.preconditions, *action.inputs]))
+        for key in reads(action):
+            readers.setdefault(key, []).append(position)
+        if stale := trace.take(action):
+            earlier = (it for key in stale for it in readers.get(key, ()))
+            found.waits[position] = [it for it in earlier if it < position]
+    found.conflicts.update(*(conflicts(it.keys) for it in series))
+    for way in ways:
+        if trace.shows(way[-1].conditions, way[-1].outputs):
+            found.conflicts.update(at_the_end(way))
     return found
 
 
 def _replaces_an_argument(
     task: GroundTask, steps: Sequence[ActionSpec], grounding: Grounding
 ) -> bool:
-    taken, users = set[str](), grounding.known.provenance.users
-    present, catalog = set[str](), task.catalog
+    taken, present, catalog = set[str](), set(task.start), task.catalog
+    users = grounding.known.provenance.users
     for action in steps:
-        for key in writes(action, catalog):
-            if (key in present or key in task.start) and (key in taken or users(key)):
+        written = writes(action, catalog)
+        for key in written:
+            if key in present and (key in taken or users(key)):
                 return True
-            present.add(key)
+        present.update(written)
         taken.update(action.inputs, action.optional_inputs)
         if action.about:
-            taken.update(it for key in writes(action, catalog) for it in action.about_of(key) or ())
+            step = grounding.find(action.name) or GroundAction(action.name, action)
+            names = (it for key in written for it in action.about_of(unscoped(key)) or ())
+            taken.update(map(step.read_key, names))
     return False
-
-
-def without_conflicts(
-    task: GroundTask, conflicts: set[Conflict], grounding: Grounding
-) -> GroundTask:
-    """`task`, with a fact for each result in conflict that says whether it is fresh."""
-    refined, results = task.copy(), {it.result for it in conflicts}
-    for key in sorted(results):
-        given = f"{key} has been given"
-        refined.start |= {
-            fresh(key): key in task.start,
-            given: key in grounding.known.provenance.holders,
-        }
-        for action in task.givers(key):
-            is_renewal = not (action.read_only or key in reads(action))
-            refined.amend(
-                action.name, {given: False} if is_renewal else {}, {fresh(key): True, given: True}
-            )
-    for action, keys in task.takers(results):
-        refined.amend(action.name, needs={fresh(key): True for key in keys})
-    for conflict in sorted(conflicts):
-        refined.amend(conflict.action, gives={fresh(conflict.result): False})
-
-    def asking(part: GoalSpec) -> GoalSpec:
-        sources = grounding.known.values.sources
-        keys = results.intersection(
-            it for key in (*part.conditions, *part.outputs) for it in sources(key)
-        )
-        return replace(
-            part, conditions={**part.conditions, **{fresh(key): True for key in sorted(keys)}}
-        )
-
-    goal = task.goal
-    if isinstance(goal, MultiGoal) and goal.mode == "sequential":
-        refined.goal = replace(goal, goals=[*goal.goals[:-1], asking(goal.goals[-1])])
-    else:
-        refined.change_goals(asking)
-    return refined
-
-
-def holds_in_every_plan(conflict: Conflict, task: GroundTask, grounding: Grounding) -> bool:
-    """Whether the result goes stale whichever steps gave it, so that no plan is lost by it."""
-    holders, seen = grounding.known.provenance.holders, set()
-
-    def is_always_about(key: str) -> bool:
-        if key in seen or (key in task.start and key not in holders):
-            return False
-        seen.add(key)
-        givers = task.givers(key)
-        return bool(givers) and all(
-            action.about is None
-            and (action.read_only or is_id(conflict.key))
-            and (conflict.key in action.inputs or any(map(is_always_about, reads(action))))
-            for action in givers
-        )
-
-    return is_always_about(conflict.result)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from langgoap.grounding.bookkeeping import have
 from langgoap.grounding.scopes import Grounding
 from langgoap.grounding.task import GroundTask, with_effects
 from langgoap.model.action import ActionSpec
@@ -13,10 +14,6 @@ from langgoap.model.values import State, is_fact_value
 from langgoap.rules.admission import has_happened, warnings_against
 from langgoap.rules.knowledge import Knowledge
 from langgoap.rules.records import Phase
-
-
-def fresh(key: str) -> str:
-    return f"{key} is fresh"
 
 
 def apply_history(task: GroundTask, grounding: Grounding, *, may_retry: bool = True) -> None:
@@ -72,7 +69,7 @@ def _apply_staleness(task: GroundTask, known: Knowledge) -> None:
         task.put(with_effects(task[name], others).but(outputs=outputs))
     lost = {key for key in provenance.stale if not task.givers(key)}
     for action, keys in list(task.takers(lost)):
-        task.amend(action.name, needs={fresh(key): True for key in keys if key in action.inputs})
+        task.amend(action.name, needs={have(key): True for key in keys if key in action.inputs})
     if excused := [key for key in provenance.stale if key in provenance.holders[key].excused]:
         task.start |= {f"{key}, as it was": known.values.stored(key) for key in excused}
         task.change_goals(lambda part: _excusing(part, excused, known))

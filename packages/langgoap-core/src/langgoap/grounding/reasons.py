@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from langgoap.grounding.scopes import Expansion, Grounding, Instance
+from langgoap.grounding.bookkeeping import in_words
+from langgoap.grounding.expansion import Expansion, Instance
+from langgoap.grounding.scopes import Grounding
 from langgoap.grounding.search import Found, Search
 from langgoap.grounding.subgoals import is_reached
 from langgoap.model.goal import GoalSpec
 from langgoap.model.ground import unscoped
 from langgoap.model.plan import Plan
-from langgoap.planning import explain
+from langgoap.planning import explain, listed
 from langgoap.rules.admission import has_happened, why_unmet
 
 _MOST_NOTES = 5
@@ -20,8 +22,9 @@ def why_no_plan(search: Search, found: Found) -> list[str]:
     grounding = search.grounding
     if found.conflicts:
         conflicts = sorted(found.conflicts)[:_MOST_NOTES]
-        return [grounding.readable(it) for it in ("There is no plan.", *map(str, conflicts))]
-    task = search.task(may_give_up=True, may_retry=False)
+        opening = "There is no plan." if found.is_exact else "No plan was found."
+        return [grounding.readable(it) for it in (opening, *map(str, conflicts))]
+    task = search.task(may_give_up=True, to_explain=True)
     reasons = explain(task.start, task.goal, task.catalog, blacklisted_actions=task.barred).reasons
     text, known = " ".join(reasons), grounding.known
     keys = (*known.provenance.stale, *known.provenance.holders, *known.values.derived)
@@ -30,7 +33,7 @@ def why_no_plan(search: Search, found: Found) -> list[str]:
     names = sorted(known.uses, key=lambda name: repr(name) in text)
     problems = [it.problem for name, it in grounding.expansions.items() if name in text]
     notes = [*filter(None, problems), *_notes(grounding, named, reversed(names), text)]
-    return [grounding.readable(it) for it in (*reasons, *notes)]
+    return [grounding.readable(in_words(it)) for it in (*reasons, *notes)]
 
 
 def notes_on_failures(grounding: Grounding) -> Iterator[str]:
@@ -72,39 +75,51 @@ def missing_inputs(plan: Plan, grounding: Grounding) -> Iterator[tuple[int, str,
                     yield position, action.name, unscoped(key)
             given.update(map(step.write_key, (*action.fact_keys_set, *catalog.outputs_of(action))))
     for it in plan.subgoals:
-        for key in grounding.expansions[it.name].awaited:
-            if key not in given:
-                yield len(plan.steps), it.name, key
+        unmet = set(it.given_up)
+        for instance in grounding.expansions[it.name].instances:
+            for key in () if (instance.item or 0) in unmet else instance.awaited:
+                if key not in given:
+                    yield len(plan.steps), it.name, unscoped(key)
 
 
-def statuses(
-    expansion: Expansion, grounding: Grounding, search: Callable[[], Search], otherwise: str | None
-) -> object:
-    """A subgoal's entry in the result: a `status` and a `reason`, or a list of those.
+class Statuses:
+    """Each subgoal's entry in the result: a `status` and a `reason`, or a list of those.
 
     Args:
-        expansion: The subgoal.
-        grounding: Where it came from.
+        grounding: Where they came from.
         search: Gives a search as the run makes them.
         otherwise: The reason for an item that nothing of its own explains.
     """
-    subgoal = expansion.subgoal
-    skipped = {"status": "skipped", "reason": "Its `when` is false."}
-    if expansion.skipped:
-        return skipped
-    if expansion.problem or expansion.awaited:
-        awaited = f"It needs {', '.join(map(repr, expansion.awaited))}, which the run did not get."
-        return {"status": "unmet", "reason": expansion.problem or awaited}
-    found: list[object] = []
-    for it in expansion.instances:
-        if it.skipped or is_reached(it, grounding.known):
-            found.append(skipped if it.skipped else {"status": "reached", "reason": None})
-            continue
-        reason = " ".join(_notes(grounding, _keys_of(it, grounding), it.steps))
-        if not reason:
-            reason = otherwise = otherwise or _why_given_up(it, search())
-        found.append({"status": "unmet", "reason": grounding.readable(reason)})
-    return found if subgoal.for_each else found[0]
+
+    def __init__(
+        self, grounding: Grounding, search: Callable[[], Search], otherwise: str | None = None
+    ) -> None:
+        self._grounding, self._search, self._otherwise = grounding, search, otherwise
+        self._of_shape: dict[object, str] = {}
+
+    def of(self, expansion: Expansion) -> object:
+        found = [self._status(it, expansion.subgoal.name) for it in expansion.instances]
+        return found if expansion.is_list else found[0]
+
+    def _status(self, instance: Instance, name: str) -> dict[str, str | None]:
+        if instance.skipped:
+            return {"status": "skipped", "reason": "Its `when` is false."}
+        if is_reached(instance, self._grounding.known):
+            return {"status": "reached", "reason": None}
+        return {"status": "unmet", "reason": self._grounding.readable(self._why(instance, name))}
+
+    def _why(self, instance: Instance, name: str) -> str:
+        grounding = self._grounding
+        notes = " ".join(_notes(grounding, _keys_of(instance, grounding), instance.steps))
+        if instance.awaited:
+            keys = listed([*map(unscoped, instance.awaited)])
+            return f"It needs {keys}, which the run did not get. {notes}".strip()
+        if reason := instance.problem or notes or self._otherwise:
+            return reason
+        # With nothing to tell them apart, subgoals of one shape fall short for one reason.
+        if (shape := grounding.templates[name]) not in self._of_shape:
+            self._of_shape[shape] = _why_given_up(instance, self._search())
+        return self._of_shape[shape]
 
 
 def _keys_of(instance: Instance, grounding: Grounding) -> Sequence[str]:
@@ -122,4 +137,7 @@ def _why_given_up(instance: Instance, search: Search) -> str:
         return " ".join(why_no_plan(alone, found))
     for _, action, key in missing_inputs(found.plans[0], search.grounding):
         return f"{action!r} needs the input {key!r}."
-    return "The limits leave no room for it."
+    bounds = [it.name or it.key for part in search.goal.goals for it in part.bounds if it.hard]
+    if not bounds:
+        return "It can't be reached together with the rest of the goal."
+    return f"The limit on {listed([*dict.fromkeys(bounds)], last=' or ')} leaves no room for it."

@@ -7,17 +7,19 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
-from langgoap.grounding import freshness
 from langgoap.grounding.assembly import assemble
 from langgoap.grounding.compiler import GIVEN_UP, compile_task, lift_predicates
+from langgoap.grounding.freshness import Conflict
 from langgoap.grounding.history import apply_history
+from langgoap.grounding.refinement import Refined, refine
 from langgoap.grounding.scopes import Grounding
+from langgoap.grounding.sharing import price_shared_calls
 from langgoap.grounding.task import GroundTask
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import Minimize
 from langgoap.model.errors import PlanningLimitError
-from langgoap.model.goal import Goal, GoalSpec
+from langgoap.model.goal import Goal
 from langgoap.model.plan import Plan
 from langgoap.model.values import State
 from langgoap.planning.planner import plan as exact_plan
@@ -47,14 +49,14 @@ class Found(NamedTuple):
     Attributes:
         ground: The plans as the solver gave them.
         conflicts: The stale results that had to be planned around.
-        lacking: The actions that were left out since nothing gives one of their inputs.
+        is_exact: Whether having no plan proves that there is none.
     """
 
     task: GroundTask
     plans: Sequence[Plan] = ()
     ground: Sequence[Plan] = ()
-    conflicts: Collection[freshness.Conflict] = ()
-    lacking: Collection[str] = ()
+    conflicts: Collection[Conflict] = ()
+    is_exact: bool = True
 
 
 @dataclass
@@ -78,20 +80,26 @@ class Search:
     overlaps: Callable[[ActionSpec], bool] | None = None
     most_at_once: float = math.inf
 
-    def task(self, *, may_give_up: bool = False, may_retry: bool = True) -> GroundTask:
-        grounding = self.grounding
-        task = compile_task(grounding, self.goal, self.expected, may_give_up=may_give_up)
-        task.barred.update(self.blacklisted, self._ground_names(self.blacklisted))
-        if grounding.known.records or grounding.known.values.derived:
-            apply_history(task, grounding, may_retry=may_retry)
+    def task(self, *, may_give_up: bool = False, to_explain: bool = False) -> GroundTask:
+        """The plain task. One `to_explain` has every action, and seeks no new value for a check."""
+        grounding, known = self.grounding, self.grounding.known
+        task = compile_task(
+            grounding, self.goal, self.expected, may_give_up=may_give_up, whole=to_explain
+        )
+        task.barred.update(self.blacklisted, self.ground_names(self.blacklisted))
+        if known.records or known.values.derived:
+            apply_history(task, grounding, may_retry=not to_explain)
+        if grounding.own and not to_explain:
+            price_shared_calls(task, grounding)
         if self.overlaps and any(route.timed for route in Route.all_of(self.goal)):
             self._take_turns(task, self.overlaps)
         lift_predicates(task, grounding)
         return task
 
-    def _ground_names(self, names: Collection[str]) -> set[str]:
+    def ground_names(self, names: Collection[str]) -> set[str]:
+        """The names of these actions, in every scope."""
         own = self.grounding.own.values() if names else ()
-        shared = self.expected.by_name.keys() & names
+        shared = {it for it in names if it in self.expected.by_name}
         return shared.union(it.name for it in own if it.action.name in names)
 
     def _take_turns(self, task: GroundTask, overlaps: Callable[[ActionSpec], bool]) -> None:
@@ -103,116 +111,86 @@ class Search:
                 task.put(it.but(uses={**it.uses, _TURN: 1 if overlaps(it) else turns}))
             task.change_goals(lambda it: replace(it, capacities={**it.capacities, _TURN: turns}))
 
-    def run(self) -> Found:
+    def run(self, prepare: Callable[[GroundTask], GroundTask] = lambda task: task) -> Found:
         """The best plan whose steps can all run; failing that, the best that lacks an input."""
-        task, avoided = self.task(), self._ground_names(self.avoided)
-        has_optional = any(it.optional for it in self.grounding.subgoals.values())
-        lacking = _lacking(task)
-        if has_optional or avoided:
+        task, avoided = prepare(self.task()), self.ground_names(self.avoided)
+        if avoided or any(it.optional for it in self.grounding.subgoals.values()):
+            # Most often everything fits, and then nothing needs a price.
             with suppress(PlanningLimitError):
-                if (found := self._solve(task, lacking | avoided, self.solver)).plans:
-                    return found._replace(lacking=lacking)
-            task = self._at_a_price(self.task(may_give_up=True), avoided)
-            lacking = _lacking(task)
-        found = self._solve_priced(task, lacking)._replace(lacking=lacking)
-        return self._solve_priced(task, set()) if lacking and not found.plans else found
+                if (found := self._solve(task, _lacking(task, task.catalog) | avoided)).plans:
+                    return self._assembled(task, found)
+            task = _at_a_price(prepare(self.task(may_give_up=True)), avoided)
+        found = self._solve_priced(task, set())
+        if _lacking(task, [it for plan in found.plans for it in plan.actions]):
+            able = self._solve_priced(task, _lacking(task, task.catalog))
+            found = able if able.plans else found
+        return self._assembled(task, found)
 
-    def _at_a_price(self, task: GroundTask, avoided: Iterable[str]) -> GroundTask:
-        """Rank plans first by the optional subgoals that they give up, then by failing steps."""
-        for name in avoided:
-            task.put(task[name].but(resources={**task[name].resources, AVOIDED: 1.0}))
-        first = {key: Minimize for key in (GIVEN_UP, AVOIDED) if key in task.catalog.resource_keys}
-
-        def ranked(part: GoalSpec) -> GoalSpec:
-            return replace(part, objectives={**first, **part.objectives})
-
-        task.change_goals(ranked)
-        task.own_objectives = first.keys()
-        return task
-
-    def _solve_priced(self, task: GroundTask, barred: set[str]) -> Found:
-        """Not every strategy heeds objectives, so the exact planner picks what is given up."""
-        ranked = set(task.own_objectives)
-        if not ranked:
-            return self._solve(task, barred, self.solver)
-        if not (found := self._solve(task, barred, exactly)).plans:
-            return found
-        best = found.ground[0]
-        if later := _later_items(task, best, self.grounding):
-            other = self._solve(task, barred | later, exactly)
-            if other.plans and other.ground[0].score == best.score:
-                kept = [replace(other.plans[0], optimal=best.optimal, lower_bound=best.lower_bound)]
-                found, best = other._replace(plans=kept), other.ground[0]
-        if self.solver is exactly:
-            return found
-        priced = {it.name for it in task.catalog if not ranked.isdisjoint(it.resources)}
-        return self._solve(task, barred | priced.difference(best.action_names), self.solver)
-
-    def _solve(self, task: GroundTask, barred: set[str], solver: Solver) -> Found:
-        grounding, refined, least = self.grounding, task, None
-        conflicts: set[freshness.Conflict] = set()
-        while True:
-            token = _SOLVING.set(refined.catalog)
+    def _solve(self, task: GroundTask, barred: set[str], solver: Solver | None = None) -> Refined:
+        def solve(it: GroundTask) -> Sequence[Plan]:
+            token = _SOLVING.set(it.catalog)
             try:
-                plans = solver(refined.start, refined.goal, refined.catalog, barred | task.barred)
+                return (solver or self.solver)(it.start, it.goal, it.catalog, barred | it.barred)
             finally:
                 _SOLVING.reset(token)
-            reviews = [
-                freshness.review(task, [task[it.name] for it in plan.actions], grounding)
-                for plan in plans
-            ]
-            new = {it for review in reviews for it in review.conflicts} - conflicts
-            if not new:
-                break
-            least, conflicts = least or plans[0], conflicts | new
-            refined = freshness.without_conflicts(task, conflicts, grounding)
-        if least and not all(
-            freshness.holds_in_every_plan(it, task, grounding) for it in conflicts
-        ):
-            plans = [_bounded_by(plan, least) for plan in plans]
-        assembled = [
-            assemble(plan, review.waits, task, grounding, self.expected)
-            for plan, review in zip(plans, reviews, strict=True)
+
+        return refine(task, solve, self.grounding)
+
+    def _solve_priced(self, task: GroundTask, barred: set[str]) -> Refined:
+        """Not every strategy heeds objectives, so the exact planner picks what is given up."""
+        if not task.own_objectives:
+            return self._solve(task, barred)
+        if not (found := self._solve(task, barred, exactly)).plans:
+            return found
+        best = found.plans[0]
+        if earlier := _giving_up_too_early(task, best, self.grounding):
+            other = self._solve(task, barred | earlier, exactly)
+            if other.plans and other.plans[0].score == best.score:
+                best = replace(other.plans[0], optimal=best.optimal, lower_bound=best.lower_bound)
+                found = other._replace(plans=[best])
+        if self.solver is exactly:
+            return found
+        priced = {it.name for it in task.catalog if it.resources.keys() & task.own_objectives}
+        return self._solve(task, barred | priced.difference(best.action_names))
+
+    def _assembled(self, task: GroundTask, found: Refined) -> Found:
+        plans = [
+            assemble(plan, review.waits, task, self.grounding)
+            for plan, review in zip(found.plans, found.reviews, strict=True)
         ]
-        return Found(refined, assembled, plans, conflicts)
+        if not task.is_exact:
+            plans = [replace(it, optimal=False, lower_bound=0.0) for it in plans]
+        is_bounded = any(part.bounds for part in task.goal.goals)
+        is_exact = found.is_exact and (task.is_exact or not is_bounded)
+        return Found(task, plans, found.plans, found.conflicts, is_exact)
 
 
-def _later_items(task: GroundTask, plan: Plan, grounding: Grounding) -> set[str]:
+def _at_a_price(task: GroundTask, avoided: Iterable[str]) -> GroundTask:
+    """Rank plans first by the optional subgoals that they give up, then by failing steps."""
+    for name in avoided:
+        task.put(task[name].but(resources={**task[name].resources, AVOIDED: 1.0}))
+    first = {key: Minimize for key in (GIVEN_UP, AVOIDED) if key in task.catalog.resource_keys}
+    task.change_goals(lambda part: replace(part, objectives={**first, **part.objectives}))
+    task.own_objectives = first.keys()
+    return task
+
+
+def _giving_up_too_early(task: GroundTask, plan: Plan, grounding: Grounding) -> set[str]:
     """What to bar so that, of items that are all alike, it is the last ones that are given up."""
-    known, taken = grounding.known, set(plan.action_names)
-    alike: dict[str, list[str]] = {}
+    taken, uses = set(plan.action_names), grounding.known.uses
+    alike: dict[object, list[str]] = {}
     for name, (subgoal, item) in task.bookkeeping.items():
-        instances = grounding.expansions[subgoal].instances if item is not None else ()
-        if instances and not any(
-            it in known.uses and it in grounding.own for it in instances[item or 0].steps
-        ):
-            alike.setdefault(subgoal if grounding.subgoals[subgoal].for_each else "", []).append(
-                name
-            )
-    kept = {
-        name for names in alike.values() for name in names[: sum(it not in taken for it in names)]
-    }
-    return kept if kept & taken else set()
+        if item is not None:
+            instance = grounding.expansions[subgoal].instances[item]
+            has_begun = any(it in uses and it in grounding.own for it in instance.steps)
+            if not (has_begun or instance.problem):
+                alike.setdefault(grounding.templates[subgoal], []).append(name)
+    first = set()
+    for names in alike.values():
+        first.update(names[: sum(it not in taken for it in names)])
+    return first if first & taken else set()
 
 
-def _bounded_by(plan: Plan, relaxed: Plan) -> Plan:
-    """A conflict was ruled out for more plans than have it, so only the first try is a bound."""
-    if plan.score == relaxed.score:
-        return plan
-    return replace(plan, optimal=False, lower_bound=min(plan.lower_bound, relaxed.lower_bound))
-
-
-def _lacking(task: GroundTask) -> set[str]:
-    """The actions that need an input which is not there, and which no other action gives."""
-    takers = task.catalog.derived(_takers_of_given_inputs)
-    return {name for key, names in takers.items() if key not in task.start for name in names}
-
-
-def _takers_of_given_inputs(catalog: Catalog) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for action in [it for it in catalog if it.inputs]:
-        fetched = catalog.dependencies_of(action)
-        for key in action.inputs:
-            if key not in fetched and key != action.human_input_key:
-                found.setdefault(key, []).append(action.name)
-    return found
+def _lacking(task: GroundTask, actions: Iterable[ActionSpec]) -> set[str]:
+    """Those that need an input which is not there, and which no other action gives."""
+    return {it.name for it in actions if it.inputs and task.lacks(it)}

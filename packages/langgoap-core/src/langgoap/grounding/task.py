@@ -1,6 +1,6 @@
 """What is known, as a plain planning task: a start, a goal, and actions with no scope or memory."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -19,22 +19,26 @@ class GroundTask:
 
     Attributes:
         definitions: The actions as the user wrote them.
+        needed: Gives those of them that the goal may need. Only they are kept in a changed task.
         changed: The actions that replace those of their names, and the new ones.
         barred: The names that no plan may hold.
         stands_for: For a variant, the name of the ground action that it is a variant of.
         bookkeeping: For each action that takes no call, its subgoal, and whether it gives up an
             item and which.
         own_objectives: The objectives that are not the user's.
+        is_exact: Whether it prices every plan as a run would, and none higher.
     """
 
     start: dict[str, Any]
     goal: Goal
     definitions: Catalog
+    needed: Callable[[], Sequence[ActionSpec]]
     changed: dict[str, ActionSpec] = field(default_factory=dict)
     barred: set[str] = field(default_factory=set)
     stands_for: dict[str, str] = field(default_factory=dict)
     bookkeeping: dict[str, tuple[str, int | None]] = field(default_factory=dict)
     own_objectives: Collection[str] = ()
+    is_exact: bool = True
     _catalog: Catalog | None = None
 
     def copy(self) -> "GroundTask":
@@ -52,24 +56,29 @@ class GroundTask:
         """The actions, indexed. It is built anew after a change."""
         if self._catalog is None:
             known = self.definitions
-            is_plain = not (self.changed or known.conditions or known.offered)
-            self._catalog = (
-                known if is_plain else Catalog({**known.by_name, **self.changed}.values())
-            )
+            if self.changed or known.conditions or known.offered:
+                kept = {it.name: self._unlinked(it) for it in self.needed()}
+                known = Catalog((kept | self.changed).values())
+            self._catalog = known
         return self._catalog
 
     def __getitem__(self, name: str) -> ActionSpec:
         return self.changed.get(name) or self.definitions.by_name[name]
 
+    def _unlinked(self, action: ActionSpec) -> ActionSpec:
+        """With its links by type spelt out, since other actions would make them differently."""
+        if not action.returns:
+            return action
+        return action.but(outputs=tuple(self.definitions.outputs_of(action)), returns=None)
+
     def put(self, action: ActionSpec) -> None:
-        if not self.changed and self.definitions.fed_by_type:
-            # Links by type are spelt out, since other actions would make them differently.
-            known = self.definitions
-            for it in filter(lambda it: it.returns, known):
-                self.changed[it.name] = it.but(outputs=tuple(known.outputs_of(it)), returns=None)
-        if action.returns:
-            action = action.but(outputs=tuple(self.definitions.outputs_of(action)), returns=None)
-        self.changed[action.name], self._catalog = action, None
+        self.changed[action.name], self._catalog = self._unlinked(action), None
+
+    def lacks(self, action: ActionSpec) -> list[str]:
+        """The inputs of an action that are not there, and that no other action gives."""
+        absent = [it for it in action.inputs if it not in self.start]
+        fetched = {action.human_input_key, *self.catalog.dependencies_of(action)} if absent else ()
+        return [it for it in absent if it not in fetched]
 
     def amend(self, name: str, needs: State = EMPTY, gives: State = EMPTY) -> None:
         """Give an action more preconditions, and more effects."""

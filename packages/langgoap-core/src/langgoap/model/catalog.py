@@ -74,7 +74,7 @@ class Catalog(Sequence[ActionSpec]):
                     f"Action {action.name!r} sets {name!r}, which is a condition: only its own "
                     "function says whether it holds."
                 )
-        _check_no_cycle("Conditions", {name: it.keys for name, it in self.conditions.items()})
+        check_no_cycle("Conditions", {name: it.keys for name, it in self.conditions.items()})
 
     def _check_subgoals(self, subgoals: Sequence[Subgoal]) -> None:
         for it in subgoals:
@@ -86,7 +86,7 @@ class Catalog(Sequence[ActionSpec]):
                 raise DefinitionError(f"{who} call names {it.call!r}, which is no action.{hint}")
             for key in (key for key in it.own_keys if key in self.conditions):
                 raise DefinitionError(f"{who} {key!r} is a condition, which no input can set.")
-        _check_no_cycle("Subgoals", {it.name: it.keys_read for it in subgoals})
+        check_no_cycle("Subgoals", {it.name: it.keys_read for it in subgoals})
 
     @classmethod
     def of(cls, actions: Iterable[Entry]) -> Catalog:
@@ -230,7 +230,7 @@ def _by_name(what: str, entries: Sequence[N]) -> dict[str, N]:
     return found
 
 
-def _check_no_cycle(what: str, reads: Mapping[str, Iterable[str]]) -> None:
+def check_no_cycle(what: str, reads: Mapping[str, Iterable[str]]) -> None:
     try:
         TopologicalSorter(reads).prepare()
     except CycleError as error:

@@ -26,11 +26,13 @@ class Expression:
         source: What was written.
         keys: The keys of the world state that it reads.
         evaluate: Takes the values of those keys, and gives its own. It may raise anything.
+        defaults: The keys that it can do without, since their parameters have defaults.
     """
 
     source: Source
     keys: tuple[str, ...]
     evaluate: Callable[[State], Any]
+    defaults: tuple[str, ...] = ()
 
     @staticmethod
     def of(source: Source) -> Expression:
@@ -53,20 +55,32 @@ def _compile(source: Source) -> Expression:
     if not callable(source) or iscoroutinefunction(source):
         kind = "async function" if callable(source) else type(source).__name__
         raise DefinitionError(f"it must be a JMESPath string or a plain function, not this {kind}.")
-    keys = tuple(_parameters(source))
-    return Expression(source, keys, lambda values: source(**{key: values[key] for key in keys}))
+    parameters = list(_parameters(source))
+    keys = tuple(it.name for it in parameters)
+    defaults = tuple(it.name for it in parameters if it.default is not Parameter.empty)
+    return Expression(
+        source, keys, lambda values: source(**{key: values[key] for key in values}), defaults
+    )
 
 
-def _parameters(function: Callable[..., Any]) -> Iterator[str]:
+def _parameters(function: Callable[..., Any]) -> Iterator[Parameter]:
     try:
         parameters = signature(function).parameters
     except ValueError:
         raise DefinitionError("it has no signature. Wrap it in a lambda.") from None
-    for name, it in parameters.items():
-        if it.default is Parameter.empty:  # a default, as in `lambda order, n=n:`, names no key
-            if it.kind not in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY):
-                raise DefinitionError(f"each parameter must name one key, which {it} does not.")
-            yield name
+    for it in parameters.values():
+        if it.kind not in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY):
+            raise DefinitionError(f"each parameter must name one key, which {it} does not.")
+        yield it
+
+
+def is_expression(source: object) -> bool:
+    return isinstance(source, str) or callable(source)
+
+
+def keys_of(source: Any) -> tuple[str, ...]:
+    """The keys that `source` reads; none if it is a literal list, or `None`."""
+    return Expression.of(source).keys if is_expression(source) else ()
 
 
 def checked(field: str, source: Any) -> Expression:

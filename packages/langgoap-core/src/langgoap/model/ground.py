@@ -5,7 +5,7 @@ The scope is a digest of the inputs that the key depends on, so equal inputs sha
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from langgoap.model.action import ActionSpec
@@ -43,12 +43,14 @@ class Derived:
         keys: The run's key for each key that the expression reads.
         reason: For a condition, why it matters; `None` for an argument.
         inherited: It is a subgoal's own fact, which is the run's until a step sets it.
+        optional: The names that the expression does without, if their keys are not there.
     """
 
     expression: Expression
     keys: Mapping[str, str]
     reason: str | None = None
     inherited: bool = False
+    optional: Collection[str] = ()
 
 
 @dataclass(slots=True)
@@ -64,6 +66,9 @@ class GroundAction:
         item: The place in that subgoal's list.
         value_key: Where its whole result goes, if it is a subgoal's `call`.
         expected: Values that its outputs must have.
+        like: If fewer inputs decide on its call than on its keys, the name for those alone.
+        may_differ: Whether the steps before it may make more of them decide.
+        own_keys: All the keys of its subgoal, for updates that the action does not declare.
     """
 
     name: str
@@ -74,12 +79,15 @@ class GroundAction:
     item: int | None = None
     value_key: str | None = None
     expected: State = EMPTY
+    like: str | None = None
+    may_differ: bool = False
+    own_keys: Mapping[str, str] = EMPTY
 
     def read_key(self, name: str) -> str:
         return self.reads.get(name, name)
 
     def write_key(self, name: str) -> str:
-        return self.writes.get(name, name)
+        return self.writes.get(name) or self.own_keys.get(name, name)
 
     @property
     def preconditions(self) -> State:

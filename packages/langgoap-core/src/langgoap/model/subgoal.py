@@ -1,12 +1,12 @@
 """Subgoals: goals with inputs of their own, inside one run."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from langgoap.model import checks, expression
 from langgoap.model.errors import DefinitionError
-from langgoap.model.expression import Expression, Source
+from langgoap.model.expression import Source, keys_of
 from langgoap.model.limits import MAX_ITEMS
 from langgoap.model.values import EMPTY, FrozenDict, State
 
@@ -25,7 +25,8 @@ class Subgoal:
         outputs: Data that must exist for it.
         call: The name of one action to call, in place of `conditions` and `outputs`.
         inputs: Its own values, which hide the run's keys of the same names.
-        bind: More of its own values, each as an expression. It sees `inputs` and the item.
+        bind: More of its own values, each as an expression. It sees `inputs`, the item, and what
+            steps fetch with those.
         for_each: One name, with a list or an expression that gives one. There is a subgoal for
             each item, and the value is the list of their values.
         when: An expression. If it is false, the subgoal is skipped, and its value is `None`.
@@ -100,27 +101,18 @@ class Subgoal:
         """The names that it has values of its own for."""
         return [*self.inputs, *self.bind, *self.for_each]
 
-    def _reads(self, sources: Iterable[Any], hidden: Collection[str]) -> list[str]:
-        expressions = [Expression.of(it) for it in sources if isinstance(it, str) or callable(it)]
-        return [key for it in expressions for key in it.keys if key not in hidden]
-
-    @property
-    def tests_each_item(self) -> bool:
-        """Whether `when` reads the item, or a bound value, which may come from the item."""
-        read = self._reads([self.when], self.inputs)
-        return bool(self.for_each) and any(it in self.for_each or it in self.bind for it in read)
-
-    @property
-    def deciding_keys(self) -> list[str]:
-        """The run's keys that say whether it is needed, and for which items."""
-        given = [*self.inputs, *self.for_each]
-        tested = self._reads([self.when], given)
-        bound = self._reads([self.bind[it] for it in tested if it in self.bind], given)
-        direct = [it for it in tested if it not in self.bind]
-        return [*self._reads(self.for_each.values(), self.inputs), *direct, *bound]
-
     @property
     def keys_read(self) -> list[str]:
-        """The run's keys that its expressions read."""
-        bound = self._reads(self.bind.values(), [*self.inputs, *self.for_each])
-        return list(dict.fromkeys([*self.deciding_keys, *bound]))
+        """The keys that its expressions read, its own values aside."""
+        if not (self.bind or self.for_each or self.when):
+            return []
+        given = {*self.inputs, *self.for_each}
+        listed = [
+            it
+            for source in self.for_each.values()
+            for it in keys_of(source)
+            if it not in self.inputs
+        ]
+        bound = [it for source in self.bind.values() for it in keys_of(source) if it not in given]
+        tested = [it for it in keys_of(self.when) if it not in given and it not in self.bind]
+        return list(dict.fromkeys([*listed, *tested, *bound]))

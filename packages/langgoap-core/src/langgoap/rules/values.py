@@ -82,7 +82,11 @@ class Values:
         """The stored keys that `key` is computed from; itself, if it is stored."""
         if not self.is_computed(key):
             return (key,)
-        return [source for it in self.derived[key].keys.values() for source in self.sources(it)]
+        derived = self.derived[key]
+        keys = (
+            it for name, it in derived.keys.items() if name not in derived.optional or self.has(it)
+        )
+        return [source for it in keys for source in self.sources(it)]
 
     def put(self, key: str, value: Any) -> None:
         place = self.own if is_scoped(key) else self.world
@@ -122,7 +126,7 @@ class Values:
 
     def _compute(self, key: str, derived: Derived) -> Any:
         given = [self.get(it) for it in derived.keys.values()]
-        if any(it is ABSENT for it in given):
+        if any(it in self._stale for it in derived.keys.values()):
             return ABSENT
         known = self._computed.get(key)
         if known is None or not all(map(is_, known[0], given)):
@@ -136,7 +140,9 @@ def evaluate(derived: Derived, given: Sequence[Any]) -> Any:
     for value in given:
         if type(value) is Unusable:
             return False if is_condition else value
-    state = dict(zip(derived.keys, given, strict=True))
+    state = {name: it for name, it in zip(derived.keys, given, strict=True) if it is not ABSENT}
+    if any(name not in state and name not in derived.optional for name in derived.keys):
+        return ABSENT
     if callable(expression.source):  # only a function could change what it reads
         from langgoap.model.copies import PrivateState  # it loads Pydantic
 

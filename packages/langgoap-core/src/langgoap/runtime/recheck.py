@@ -47,7 +47,7 @@ def observe(run: Run, updates: State, *, sensed: bool = False, echoes: bool = Fa
         known,
     )
     # A step that has yet to run just gets the new value, but one that has been decided on may not.
-    deciding = {key for it in run.grounding.subgoals.values() for key in it.deciding_keys}
+    deciding = {key for it in run.grounding.expansions.values() for key in it.decided_by}
     deciding.update(it for key in run.catalog.conditions for it in values.sources(key))
     watched = [key for key in updates if key in deciding or known.provenance.users(key)]
     before = [values.stored(key) for key in watched]

@@ -1,9 +1,13 @@
 """Stores each subgoal's value and status, when its steps are done or the run ends."""
 
-from langgoap.grounding.reasons import statuses
+from collections.abc import Collection
+
+from langgoap.grounding.edits import set_apart
+from langgoap.grounding.reasons import Statuses
 from langgoap.grounding.subgoals import is_reached, settle
+from langgoap.model.ground import GroundAction
 from langgoap.model.plan import PlannedSubgoal
-from langgoap.rules.records import Phase
+from langgoap.rules.records import Phase, StepRecord
 from langgoap.rules.values import ABSENT
 from langgoap.runtime import limits
 from langgoap.runtime.run import Run
@@ -11,6 +15,7 @@ from langgoap.runtime.run import Run
 
 def settle_due(run: Run) -> None:
     """Give a value to each subgoal whose steps are done, or plan the items of a list that came."""
+    statuses = Statuses(run.grounding, lambda: limits.search(run))
     for planned in run.frontier.take_due():
         name, known = planned.name, run.known
         if known.values.has(name) or run.progress.replan or run.progress.ending:
@@ -28,26 +33,32 @@ def settle_due(run: Run) -> None:
         else:
             if settle(run.grounding.expansions[name], run.progress.first_step, known):
                 run.recheck(f"{name!r} has a new value.", counts=True)
-            _note_status(run, name)
+            _note_status(run, name, statuses)
             run.pass_stages()
 
 
 def _is_as_planned(run: Run, planned: PlannedSubgoal) -> bool:
     expansion, given_up = run.grounding.expansions.get(planned.name), set(planned.given_up)
-    if expansion is None or expansion.problem or expansion.awaited:
-        return bool(expansion and given_up)
-    return all(
+    return expansion is not None and all(
         it.skipped or (it.item or 0) in given_up or is_reached(it, run.known)
         for it in expansion.instances
     )
 
 
-def _note_status(run: Run, name: str, otherwise: str | None = None) -> None:
-    found = statuses(
-        run.grounding.expansions[name], run.grounding, lambda: limits.search(run), otherwise
-    )
-    run.subgoals[name] = found
+def _note_status(run: Run, name: str, statuses: Statuses) -> None:
+    found = run.subgoals[name] = statuses.of(run.grounding.expansions[name])
     run.writer.merge("subgoals", name, found)
+
+
+def before_edit(
+    run: Run, step: GroundAction, record: StepRecord, names: Collection[str]
+) -> tuple[GroundAction, StepRecord]:
+    """The step to edit, and its record: in a subgoal, one whose arguments no other shares."""
+    apart = set_apart(step, names, run.grounding) if step.subgoal and names else step
+    if apart is step:
+        return step, record
+    run.replan("An edit has set one subgoal apart from the others.", counts=False, kind="list")
+    return apart, run.known.record_for(apart)
 
 
 def reopen_unmet(run: Run) -> None:
@@ -61,6 +72,9 @@ def reopen_unmet(run: Run) -> None:
 def close(run: Run) -> None:
     """At the end: a status for each that has none, and whatever items of a list were reached."""
     known, expansions = run.known, run.grounding.expand()
+    statuses = Statuses(
+        run.grounding, lambda: limits.search(run), "The run ended before it was reached."
+    )
     undone = known.in_phase(Phase.UNDONE).keys()
     for name in [it.name for part in run.route.parts for it in part.subgoals]:
         holder = known.provenance.holders.get(name)
@@ -68,6 +82,6 @@ def close(run: Run) -> None:
             known.observe({name: ABSENT})
         if known.value_for_goal(name) is ABSENT:
             expansion = expansions[name]
-            if any(is_reached(it, known) for it in expansion.instances if not it.skipped):
+            if any(is_reached(it, known) for it in expansion.instances):
                 settle(expansion, run.progress.first_step, known)
-            _note_status(run, name, "The run ended before it was reached.")
+            _note_status(run, name, statuses)

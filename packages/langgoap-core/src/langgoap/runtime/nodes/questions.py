@@ -14,6 +14,7 @@ from langgoap.runtime.recheck import observe, read_sensors
 from langgoap.runtime.run import Run
 from langgoap.runtime.steps import ending
 from langgoap.runtime.steps.waiting import wait_or_go_on
+from langgoap.runtime.subgoals import before_edit
 from langgoap.runtime.telling import report
 
 _NO_ANSWER = object()
@@ -75,6 +76,7 @@ def _ask_approval(run: Run, step: GroundAction, record: StepRecord) -> Logic[Non
     if fingerprint(asked_with) != fingerprint(known.values.arguments(step)):
         return
     form = action.human_input_key
+    step, record = before_edit(run, step, record, verdict.updates.keys() - {form})
     keys = {name: edits.key_of_edit(step, name, known) for name in verdict.updates}
     changed = observe(run, {keys[name]: value for name, value in verdict.updates.items()})
     if changed and changed != [form]:
