@@ -130,6 +130,9 @@ class Knowledge:
         found = sorted(
             (name, values.fingerprint(key)) for name, key in named.items() if values.has(key)
         )
+        if not step.action.fire_once:  # where in doubt, that is not made twice, and any other is
+            objects = ((name, values.get(key)) for name, key in sorted(named.items()))
+            found += [(name, type(it).__name__) for name, it in objects if hasattr(it, "__dict__")]
         return fingerprint(repr([step.action.name, found]))
 
     def repeats_of(self, record: StepRecord) -> int:
