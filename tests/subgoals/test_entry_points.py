@@ -82,7 +82,8 @@ def test_an_explanation_speaks_of_subgoals_and_steps():
     assert explain({}, REFUNDS, ways(), "card").reasons == (
         "The best plan is 'card (refunds[0])', then 'card (refunds[1])', at a cost of 2.",
         "'card' was picked because the subgoal 'refunds' needs 'refunded'.",
-        "Without it, the best plan is 'wire (refunds[0])', then 'wire (refunds[1])', at a cost of 4.",
+        "Without it, the best plan is 'wire (refunds[0])', then 'wire (refunds[1])', "
+        "at a cost of 4.",
     )
     assert str(explain({}, REFUNDS, ways(), "wire")).endswith("at a cost of 3.")
     told = str(explain({}, REFUNDS, ways(), blacklisted_actions=["card", "wire"]))

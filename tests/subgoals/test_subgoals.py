@@ -51,8 +51,11 @@ def test_the_value_is_the_result_one_output_several_or_true(desk):
         Subgoal("fact", {"marked": True}, inputs={"n": 4}),
     ]
     assert reached(desk.run(actions, goal, {"n": 9})) == {
-        **{"n": 9, "call": {"n": 1}, "one": 4},
-        **{"both": {"twice": 6, "squared": 9}, "fact": True},
+        "n": 9,
+        "call": {"n": 1},
+        "one": 4,
+        "both": {"twice": 6, "squared": 9},
+        "fact": True,
     }
 
 

@@ -52,16 +52,16 @@ class Rehearsal(Search):
     seconds: float = 0.0
     _compiled: dict[tuple[bool, bool], GroundTask] = field(default_factory=dict)
 
-    def task(self, *, may_give_up: bool = False, may_retry: bool = True) -> GroundTask:
-        task = self._at_the_start(may_give_up, may_retry).copy()
+    def task(self, *, may_give_up: bool = False, to_explain: bool = False) -> GroundTask:
+        task = self._at_the_start(may_give_up, to_explain).copy()
         task.start |= self.changes
         task.barred |= self.out
         task.goal = self._left_of(task.goal) if self.attempts else task.goal
         return task
 
-    def _at_the_start(self, may_give_up: bool = False, may_retry: bool = True) -> GroundTask:
-        if (may_give_up, may_retry) not in self._compiled:
-            task = super().task(may_give_up=may_give_up, may_retry=may_retry)
+    def _at_the_start(self, may_give_up: bool = False, to_explain: bool = False) -> GroundTask:
+        if (may_give_up, to_explain) not in self._compiled:
+            task = super().task(may_give_up=may_give_up, to_explain=to_explain)
             catalog, values = task.catalog, self.grounding.known.values
             fetched = {key for it in catalog for key in catalog.dependencies_of(it)}
             read = [key for it in catalog for key in it.inputs]
@@ -72,8 +72,8 @@ class Rehearsal(Search):
                 )
                 if is_hosts and self.has_input(unscoped(key)):
                     task.start.setdefault(key, PENDING)
-            self._compiled[may_give_up, may_retry] = task
-        return self._compiled[may_give_up, may_retry]
+            self._compiled[may_give_up, to_explain] = task
+        return self._compiled[may_give_up, to_explain]
 
     def _left_of(self, goal: Goal) -> Goal:
         def used(bound: ConstraintSpec) -> float:

@@ -12,13 +12,14 @@ from langgoap.rules.records import Phase
 
 def price_shared_calls(task: GroundTask, grounding: Grounding) -> None:
     """Give each such step a variant that is free once the call has been made."""
+    asks_for_more = len({key for part in task.goal.goals for key in part.keys}) > 1
     for call, copies in _alike(grounding).items():
-        if any(grounding.own[it].may_differ for it in copies):
-            # Whether they are one call depends on the way that the plan takes to them.
-            task.is_exact &= len(copies) == 1 and call not in grounding.own
-            continue
-        names = [*copies, call] if grounding.find(call) else copies
+        is_step = call in grounding.own or (asks_for_more and call in grounding.catalog.by_name)
+        names = [*copies, call] if is_step else copies
         if len(names) == 1:
+            continue
+        if any(grounding.own[it].may_differ for it in copies):
+            task.is_exact = False  # they are one call or not, by the way that the plan takes
             continue
         made = {f"<{call} is made>": True}
         records = (it for name in names for it in grounding.known.uses.get(name, ()))
