@@ -108,11 +108,11 @@ def test_no_middleware_repeats_a_fire_once_call(place, saver):
     assert refunds(shop) == [1]
 
 
-def test_a_long_thread_agrees_with_a_plain_record_of_its_calls(monkeypatch):
+def test_a_long_thread_agrees_with_a_plain_record_of_its_calls():
     rng, shop, saver, made = random.Random(5), Shop(), strict_saver(), []
     calls = [rng.choice([check, refund])(rng.choice([*range(20), 666])) for _ in range(120)]
     for start in range(0, len(calls), 30):  # enough calls to fill the archive, over four messages
-        monkeypatch.setattr(stored, "_pages", stored._Pages())  # as in a new process
+        stored._unsealed.cache_clear()  # as in a new process
         agent = agent_for(shop, *([it] for it in calls[start : start + 30]), saver=saver)
         agent.invoke(say(), thread())
     for name, arguments in calls:
@@ -404,10 +404,10 @@ class Order(BaseModel):
 
 
 @pytest.mark.parametrize("more", [None, SecretStr("key")])
-def test_an_old_result_comes_back_as_it_was(desk, monkeypatch, more):
+def test_an_old_result_comes_back_as_it_was(desk, more):
     order = [Order(placed=date(2027, 1, 4), lines=(Decimal("0.10"),)), {1: float("inf")}, more]
     desk.add("look", lambda order_id: order, result_key="order")
     desk.add("check_fraud")
     desk.run({}, {}, [("look", {"order_id": 1}), *map(check, range(20))])
-    monkeypatch.setattr(stored, "_pages", stored._Pages())
+    stored._unsealed.cache_clear()
     assert desk.world == {"order": order}

@@ -20,8 +20,9 @@ from langgoap.model.errors import GoapError
 
 _CHANNEL = "goap_mark"
 _LONGEST_WAIT_SECONDS = 30
-_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.002, 0.1
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.0005, 0.1
 _POLLS_FOR_AN_ANSWER = 10  # none comes if it was given by its question's id
+_NOT_STORED = "A call was not made, since the saver has stored nothing."
 _LAST_ANSWER = keys.NULL_TASK_ID, keys.RESUME
 
 
@@ -39,6 +40,7 @@ class Marks:
 
     def __init__(self, saver: BaseCheckpointSaver[Any], config: RunnableConfig) -> None:
         options = config["configurable"]
+        self._call = options.get(keys.CONFIG_KEY_CALL)
         self._saver, self._thread = saver, str(options["thread_id"])
         self._running: dict[str, str] = options[keys.CONFIG_KEY_CHECKPOINT_MAP]
         self._namespace = max(self._running, key=len)
@@ -69,11 +71,21 @@ class Marks:
         """Wait for the node's checkpoint and its parents', which are stored in the background."""
         waited, pause = 0.0, _FIRST_POLL_SECONDS
         for namespace, checkpoint in self._running.items():
-            while (yield from self._writes(self._address(checkpoint, namespace))) is None:
+            while not (yield from self._is_stored(checkpoint, namespace)):
                 if waited > _LONGEST_WAIT_SECONDS:
-                    raise GoapError("A call was not made, since the saver has stored nothing.")
+                    raise GoapError(_NOT_STORED)
                 yield Sleep(pause)
                 waited, pause = waited + pause, min(2 * pause, _LONGEST_POLL_SECONDS)
+
+    def _is_stored(self, checkpoint: str, namespace: str) -> Logic[bool]:
+        """The node's own graph knows that with no read, unless it has just been resumed."""
+        if self._call and namespace == self._namespace:
+            loop = self._call.keywords["schedule_task"].__self__
+            if storing := getattr(loop, "_put_checkpoint_fut", None):
+                if storing.done() and (storing.cancelled() or storing.exception()):
+                    raise GoapError(_NOT_STORED)
+                return bool(storing.done())
+        return (yield from self._writes(self._address(checkpoint, namespace))) is not None
 
     def pass_over_answers(self, question: object) -> Logic[tuple[int, GraphInterrupt]]:
         """Ask a question that no answer given so far may settle.

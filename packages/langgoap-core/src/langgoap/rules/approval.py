@@ -74,15 +74,24 @@ def shown(arguments: State, secrets: Secrets) -> dict[str, Any]:
 
 
 def request(
-    action: ActionSpec, arguments: State, known: Knowledge, errors: str | None = None
+    action: ActionSpec,
+    arguments: State,
+    known: Knowledge,
+    errors: str | None = None,
+    *,
+    preface: str | None = None,
 ) -> dict[str, Any]:
-    """The value of the interrupt. `errors` is what was wrong with the last answer to a form."""
+    """The value of the interrupt.
+
+    `errors` is what was wrong with the last answer to a form. `preface` says why it is asked again.
+    """
     about = {"action": action.name, "arguments": shown(arguments, known.secrets)}
     form = action.require_human_approval
     if not isinstance(form, bool):
         schema = {"model_name": form.__name__, "form_schema": form.model_json_schema()}
         return {"type": "goap_action_form", **about, **schema, "errors": errors}
     description = action.description or f"Approve {action.name}?"
+    description = f"{preface} {description}" if preface else description
     return {
         "type": "goap_action_approval",
         **about,

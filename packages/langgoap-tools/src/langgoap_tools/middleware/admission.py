@@ -1,6 +1,6 @@
 """Whether a model's call may be made. The rules decide; this puts it in words for the model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from langgoap.model.action import COST, COST_USD, ActionSpec
@@ -11,16 +11,23 @@ from langgoap.model.ground import Derived
 from langgoap.rules import approval
 from langgoap.rules.admission import Cause, has_happened, obstacle, warnings_against, why_unmet
 from langgoap.rules.ledger import Amounts, Ledger, declared_price
+from langgoap.rules.memory import UNPRICED, subject_of
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.rules.subjects import digest, disagreement
 from langgoap.rules.values import ABSENT, Unusable, evaluate
 from langgoap_tools.middleware import advice
-from langgoap_tools.middleware.log import UNPRICED, subject_of
 from langgoap_tools.middleware.proposal import Proposal
 
 
 class Refusal(Exception):
-    """Why a call is not made, in words for the model."""
+    """Why a call is not made, in words for the model. `more` may plan, once they are wanted."""
+
+    def __init__(self, text: str, more: Callable[[], str] = str) -> None:
+        super().__init__(text)
+        self._more = more
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} {self._more()}".strip()
 
 
 def admit(call: Proposal, beside: Sequence[StepRecord]) -> Amounts:
@@ -39,7 +46,7 @@ def admit(call: Proposal, beside: Sequence[StepRecord]) -> Amounts:
 
 def check_setbacks(call: Proposal) -> None:
     action = call.action
-    if not action.can_rerun and call.log.has_happened(action.name):
+    if not action.can_rerun and call.memory.has_happened(action.name):
         raise Refusal("It has been called already, and may not run again.")
     for record in call.setbacks:
         is_same = record.action == action.name and record.call in (call.record.call, None)
@@ -143,11 +150,11 @@ def _has_used(call: Proposal, cap: ConstraintSpec) -> bool:
 
 def _own(call: Proposal, cap: ConstraintSpec) -> list[StepRecord]:
     counts = cap.where is None or cap.where(call.action)
-    return [it for it in call.log.spent() if counts and it.action == call.action.name]
+    return [it for it in call.memory.spent() if counts and it.action == call.action.name]
 
 
 def _ledger(call: Proposal, beside: Iterable[StepRecord]) -> Ledger:
-    return Ledger(call.rules.catalog, [*call.log.spent(), *beside])
+    return Ledger(call.rules.catalog, [*call.memory.spent(), *beside])
 
 
 def _left(call: Proposal, ledger: Ledger) -> list[ConstraintSpec]:
@@ -161,8 +168,8 @@ def check_caps(call: Proposal, price: Amounts, beside: Iterable[StepRecord]) -> 
     if cap := ledger.broken_cap(caps, [(call.action, price)]):
         raise Refusal(
             f"It takes {price[cap.key]:g} of {cap.name or cap.key!r}, and "
-            f"{cap.less(ledger.used(cap)).max:g} is left of the cap of {cap.max:g}. "
-            f"{advice.instead(call, _left(call, ledger))}".strip()
+            f"{cap.less(ledger.used(cap)).max:g} is left of the cap of {cap.max:g}.",
+            lambda: advice.instead(call, _left(call, ledger)),
         )
     for cap in (it for it in caps if not price.get(it.key)):
         if cap.key == COST_USD and any((it.usage or {}).get(UNPRICED) for it in _own(call, cap)):
@@ -186,7 +193,7 @@ def check_preconditions(call: Proposal, price: Amounts, beside: Iterable[StepRec
     if unmet or not all(map(values.has, call.guarded.needs)):
         left = _left(call, _ledger(call, beside))
         caps = [it.less(it.amount(call.action, price[COST])) for it in left]
-        raise Refusal(known.secrets.mask(advice.to_meet(call, unmet, caps)))
+        raise Refusal("", lambda: known.secrets.mask(advice.to_meet(call, unmet, caps)))
     for name in call.action.bind:
         _check_bound(call, name)
 

@@ -44,7 +44,7 @@ def to_meet(call: Proposal, unmet: Sequence[str], caps: Sequence[ConstraintSpec]
 
 def _known_of_others(call: Proposal, keys: Sequence[str]) -> Iterator[str]:
     for key in keys:
-        other = key not in call.results and call.log.result(key, {})
+        other = key not in call.results and call.memory.result(key, {})
         if other and (name := disagreement(other.subject, call.subject)):
             yield f"What is known of {key!r} is for another {name!r}."
 
@@ -97,8 +97,8 @@ def instead(call: Proposal, caps: Sequence[ConstraintSpec]) -> str:
 def _search(
     call: Proposal, known: Knowledge, goal: GoalSpec, barred: Collection[str] = ()
 ) -> Search:
-    catalog, log = call.rules.for_advice, call.log
-    used_up = [it.name for it in catalog if not it.can_rerun and log.has_happened(it.name)]
+    catalog, memory = call.rules.for_advice, call.memory
+    used_up = [it.name for it in catalog if not it.can_rerun and memory.has_happened(it.name)]
     ruled_out = {call.action.name, *barred, *used_up, *(it.action for it in call.setbacks)}
     records = known.records.values()
     grounding = Grounding(Knowledge(catalog, known.values.world, records=records))

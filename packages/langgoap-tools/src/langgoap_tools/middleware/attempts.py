@@ -6,8 +6,8 @@ from langgraph.types import interrupt
 
 from langgoap.compat.marks import Marks
 from langgoap.drive import Logic
+from langgoap.rules.memory import dump, load
 from langgoap.rules.records import StepRecord
-from langgoap_tools.middleware.log import dump, load
 
 
 class Attempts:

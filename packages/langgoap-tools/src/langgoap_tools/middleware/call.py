@@ -23,6 +23,7 @@ from langgoap.model.values import State
 from langgoap.rules import approval
 from langgoap.rules.calls import calling
 from langgoap.rules.ledger import Amounts, Report
+from langgoap.rules.memory import REPLY, dump, load
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.rules.subjects import digest
 from langgoap.runtime.costs import CostAccumulator, metering
@@ -30,13 +31,11 @@ from langgoap.runtime.storage.codec import unpack
 from langgoap_tools.middleware import admission, outcome, replies
 from langgoap_tools.middleware.admission import Refusal
 from langgoap_tools.middleware.attempts import Attempts
-from langgoap_tools.middleware.definitions import Definitions
 from langgoap_tools.middleware.fence import Trespass, fenced
-from langgoap_tools.middleware.log import REPLY, dump, load
 from langgoap_tools.middleware.proposal import Proposal
 from langgoap_tools.middleware.recovery import HasHappened, Recovery
 from langgoap_tools.middleware.replies import Reply
-from langgoap_tools.middleware.thread import Thread
+from langgoap_tools.middleware.thread import OpenThread
 
 Through = Callable[[ToolCallRequest], Call]
 """Hands a request on, to the middleware beneath and then to the tool."""
@@ -53,21 +52,18 @@ class _Answered(GoapError):
 class AdmittedCall:
     """One run of the `wrap_tool_call` hook."""
 
-    def __init__(self, rules: Definitions, thread: Thread, request: ToolCallRequest) -> None:
-        self._rules, self._thread, self._request = rules, thread, request
+    def __init__(self, thread: OpenThread, request: ToolCallRequest) -> None:
+        self._now, self._thread, self._request = thread.now, thread.stored, request
         self._id, self._name = request.tool_call["id"] or "", request.tool_call["name"]
-        self._entry = thread.admitted[self._id]
-        self._admitted = load(self._entry["record"])
+        self._entry = thread.stored.admitted[self._id]
         self._is_strict = self._entry.get("strict", True)
-        self._now = thread.situation(request.state, rules)
         config = request.runtime.config
         saver, self._marks = saver_in(config), Marks.of(config)
         self._serde = saver.serde if saver else None
-        live = request.state.get("goap_begun")
-        self._is_resumed = live is None
+        self._live = live = thread.live
         # Shared with any retry by middleware around the guard, which runs this hook again.
-        self._records: list[Any] = [] if live is None else live.setdefault(self._id, [])
-        self._final: State = {}
+        self._records = [] if live is None else live.begun.setdefault(self._id, [])
+        self._final: State = request.tool_call["args"]
         self._call: Proposal | None = None
         self._note: str | None = None
         self._stopped: Exception | None = None
@@ -80,7 +76,7 @@ class AdmittedCall:
             arguments = {**arguments, **unpack(self._entry["approved"])}
         watched = intercepted(tool, self._around, tags=[*(tool.tags or ()), tag])
         try:
-            with fenced(self._rules.catalog.by_name, tag, self._note_arguments):
+            with fenced(self._now.rules.catalog.by_name, tag, self._note_arguments):
                 reply: Reply = yield through(
                     request.override(tool=watched, tool_call={**call, "args": arguments})
                 )
@@ -98,9 +94,11 @@ class AdmittedCall:
             known = self._propose(arguments).known
             shown = as_json(approval.shown(arguments, known.secrets))
             reply = replies.with_note(reply, f"A person changed the arguments to {shown}.")
-        if self._is_resumed and self._is_strict and self._marks and not self._records:
+        if self._live is None and self._is_strict and self._marks and not self._records:
             return reply  # with no outcome, the next turn asks the marks what came before a crash
-        return replies.with_update(reply, {"goap_outcomes": {self._id: list(self._records)}})
+        return replies.with_update(
+            reply, {"goap_outcomes": {self._id: [*map(dump, self._records)]}}
+        )
 
     def _is_as_shown(self, arguments: State) -> bool:
         return all(digest(arguments.get(key)) == it for key, it in self._entry["shown"].items())
@@ -109,7 +107,7 @@ class AdmittedCall:
         self._final = arguments
 
     def _propose(self, written: State) -> Proposal:
-        return Proposal(self._now, self._name, written, self._admitted.position)
+        return Proposal(self._now, self._name, written, self._entry["record"]["position"])
 
     def _error_text(self, error: Exception) -> str:
         return (self._call or self._propose(self._final)).known.secrets.error(error)
@@ -120,7 +118,6 @@ class AdmittedCall:
         if record.phase is Phase.DONE and record.once:
             text = reply.text if isinstance(reply, ToolMessage) else ""
             record.outputs = {**(record.outputs or {}), REPLY: text}
-            self._records[-1] = dump(record)
         if record.phase is not Phase.DONE and isinstance(reply, ToolMessage):
             text = call.known.secrets.error(reply.text)
             content = reply.content if text == reply.text else text
@@ -139,25 +136,37 @@ class AdmittedCall:
         if self._records and self._is_strict:
             if self._call:
                 raise GoapError("The call was made already, and is not repeated.")
-            raise self._stop(f"It is not repeated. {self._records[-1].get('error', '')}".strip())
-        call = self._propose(self._final)
+            raise self._stop(f"It is not repeated. {self._records[-1].error or ''}".strip())
         try:
-            price = self._checked(call)
-            attempts = yield from self._attempts(call, price)
+            if self._marks and self._is_strict:
+                yield from self._marks.wait_until_stored()
+            call, attempts = yield from self._begin()
         except Refusal as refusal:
             raise self._stop(str(refusal)) from None
         except HasHappened as reply:
             raise self._stop(str(reply), "reused") from None
-        call.record.attempts += sum(it.get("calls", 0) for it in self._records)
-        record = outcome.begin(call, price)
         if attempts:
-            yield from attempts.begin(record)
+            yield from attempts.begin(call.record)
         self._call, self._note, self._stopped = call, None, None
-        self._records.append(dump(record))
-        try:
-            return (yield from self._attempt(call, body, attempts))
-        finally:
-            self._records[-1] = dump(record)
+        self._records.append(call.record)
+        return (yield from self._attempt(call, body, attempts))
+
+    def _begin(self) -> Logic[tuple[Proposal, Attempts | None]]:
+        """The call as it will run, charged; and where to mark it, if a promise needs that."""
+        marks, attempts = self._marks if self._is_strict else None, None
+        if marks:
+            attempts = Attempts(marks, self._thread.checkpoint or marks.checkpoint, self._id, [])
+        call = None if self._live is None else self._live.admitted.pop(self._id, None)
+        if call and call.guarded.signature.read(self._final)[1] == call.digests:
+            return call, attempts
+        call = self._propose(self._final)
+        price = self._checked(call)
+        if marks and self._live is None:
+            recovery = Recovery(self._now, self._thread, self._id, self._records)
+            attempts = yield from recovery.run(call, price, marks, self._serde)
+        call.record.attempts += sum(it.calls for it in self._records)
+        outcome.begin(call, price)
+        return call, attempts
 
     def _stop(self, text: str, kind: str = "refused") -> Exception:
         self._stopped = _Answered(text, kind)
@@ -194,7 +203,7 @@ class AdmittedCall:
 
     def _checked(self, call: Proposal) -> Amounts:
         """The price of the call as it will run. Other middleware may have changed its arguments."""
-        admitted = self._admitted
+        admitted = load(self._entry["record"])
         if call.digests == self._entry.get("digests"):
             return admitted.charges
         try:
@@ -217,19 +226,3 @@ class AdmittedCall:
         except Refusal as refusal:
             raise Refusal(f"Its arguments were changed. {refusal}") from None
         return price
-
-    def _attempts(self, call: Proposal, price: Amounts) -> Logic[Attempts | None]:
-        """Where to mark this attempt, once any that a crash cut off have been accounted for."""
-        marks = self._marks
-        if not marks or not (self._is_strict or call.action.resources):
-            return None
-        checkpoint = self._thread.checkpoint or marks.checkpoint
-        if self._is_strict:
-            yield from marks.wait_until_stored()
-        if self._records or not self._is_resumed:
-            return Attempts(marks, checkpoint, self._id, [])
-        found = yield from marks.read(checkpoint)
-        turn = {it: Attempts(marks, checkpoint, it, found) for it in self._thread.admitted}
-        recovery = Recovery(self._now, self._thread, turn, self._id, self._records)
-        yield from recovery.run(call, price, self._serde)
-        return turn[self._id]

@@ -23,6 +23,7 @@ class Guarded:
         needs: The data that another tool must have given, for its inputs and bound arguments.
         reads: All the stored keys that decide whether it may start.
         writes: Its facts and outputs.
+        runs_user_code: Whether admitting it does: a cost, a condition or a `bind`.
     """
 
     def __init__(self, action: ActionSpec, catalog: Catalog, start: State) -> None:
@@ -39,6 +40,8 @@ class Guarded:
         for key in keys:
             keys += catalog.conditions[key].keys if key in catalog.conditions else ()
         self.reads = [it for it in dict.fromkeys(keys) if it not in catalog.conditions]
+        has_conditions = not catalog.conditions.keys().isdisjoint(keys)
+        self.runs_user_code = has_conditions or callable(action.cost) or bool(action.bind)
 
     @property
     def sees_all(self) -> bool:

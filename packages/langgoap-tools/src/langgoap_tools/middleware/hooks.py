@@ -16,14 +16,14 @@ from langgoap.model.constraints import ConstraintSpec
 from langgoap.model.errors import DefinitionError
 from langgoap.model.values import State
 from langgoap.rules.ledger import Ledger
+from langgoap.rules.memory import Memory
 from langgoap.runtime.storage.codec import unpack
 from langgoap_tools.middleware import replies
 from langgoap_tools.middleware.call import AdmittedCall, Through
 from langgoap_tools.middleware.definitions import Definitions
 from langgoap_tools.middleware.fence import Trespass, fenced
-from langgoap_tools.middleware.log import Log
 from langgoap_tools.middleware.replies import Reply
-from langgoap_tools.middleware.thread import GuardedState, Thread
+from langgoap_tools.middleware.thread import GuardedState, OpenThread
 from langgoap_tools.middleware.turn import Turn, close_turn
 
 
@@ -76,7 +76,7 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
             Those, over the middleware's own `world_state`.
         """
         world = dict(self._rules.start)
-        for key, result in self._log(values).latest().items():
+        for key, result in self._memory(values).latest().items():
             world.pop(key, None)
             if key in (outputs := result.record.outputs or {}):
                 world[key] = unpack(outputs[key])
@@ -91,7 +91,7 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
         Returns:
             The amount of each resource.
         """
-        return Ledger(self._rules.catalog, self._log(values).spent()).spent
+        return Ledger(self._rules.catalog, self._memory(values).spent()).spent
 
     def after_model(self, state: GuardedState, runtime: object) -> dict[str, Any]:
         return run_sync(Turn(self._rules, state, get_config()).run())
@@ -109,16 +109,15 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
     ) -> Any:
         return await run_async(self._call(request, lambda it: Call(None, lambda: handler(it))))
 
-    def _log(self, state: State) -> Log:
-        thread = Thread.of(state, self._rules.catalog)
-        close_turn(thread, state, self._rules, {})
-        return thread.situation(state, self._rules).log
+    def _memory(self, state: State) -> Memory:
+        close_turn(thread := OpenThread(state, self._rules), {})
+        return thread.memory
 
     def _call(self, request: ToolCallRequest, through: Through) -> Logic[Reply]:
         call, call_id, state = request.tool_call, request.tool_call["id"] or "", request.state
         if call["name"] not in self._rules.catalog.by_name or request.tool is None:
             return (yield from self._unguarded(request, through))
-        thread = Thread.of(state, self._rules.catalog)
+        thread = (opened := OpenThread(state, self._rules)).stored
         entry = thread.admitted.get(call_id)
         is_spent = call_id in state.get("goap_outcomes", {})
         if entry is None or entry["record"]["action"] != call["name"] or is_spent:
@@ -126,9 +125,9 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
             return replies.answer(call, *thread.answered.get(call_id, stray))
 
         def run() -> Logic[Reply]:
-            return AdmittedCall(self._rules, thread, request).run(through)
+            return AdmittedCall(opened, request).run(through)
 
-        if not (entry.get("strict") and (thread.has_asked or "goap_begun" not in state)):
+        if not (entry.get("strict") and (thread.has_asked or opened.live is None)):
             return (yield from run())
         # Two callers may have resumed the thread. A claim that died with its caller stays behind.
         once = Call(lambda: run_sync(run()), lambda: run_async(run()))

@@ -15,6 +15,7 @@ from langgoap.model.errors import NotPerformed, RetryLater, UnreadableResult
 from langgoap.model.values import State
 from langgoap.rules import approval, outcomes, reading
 from langgoap.rules.ledger import Report
+from langgoap.rules.memory import UNPRICED, WRITTEN
 from langgoap.rules.reading import Reading
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.rules.results import from_json_text, named_in
@@ -25,7 +26,6 @@ from langgoap.tools import adapter_of
 from langgoap.tools.reading import Reader
 from langgoap.tools.reading import Reading as ToolReading
 from langgoap.tools.results import unwrap
-from langgoap_tools.middleware.log import UNPRICED, WRITTEN
 from langgoap_tools.middleware.proposal import Proposal
 
 

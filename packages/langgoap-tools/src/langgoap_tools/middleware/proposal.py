@@ -1,7 +1,6 @@
 """One call that a model asks for, with what the thread knows about its arguments."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from langgoap.grounding.scopes import Grounding
@@ -12,12 +11,14 @@ from langgoap.model.values import State
 from langgoap.rules.calls import CurrentCall
 from langgoap.rules.knowledge import Knowledge
 from langgoap.rules.ledger import Report
+from langgoap.rules.memory import Memory, Result
 from langgoap.rules.provenance import Origin
 from langgoap.rules.records import RETURNED, Phase, StepRecord
 from langgoap.rules.subjects import Subject, digest, may_be_same_thing
 from langgoap.runtime.storage.codec import unpack
 from langgoap_tools.middleware.definitions import Definitions
-from langgoap_tools.middleware.log import Log, Result
+
+_CALL_DIGITS = 20  # as for a digest, and each FIRE_ONCE call leaves one for good
 
 
 class Situation(NamedTuple):
@@ -29,7 +30,7 @@ class Situation(NamedTuple):
     """
 
     rules: Definitions
-    log: Log
+    memory: Memory
     since: int
     key: str
 
@@ -54,13 +55,13 @@ class Proposal:
     """
 
     def __init__(self, now: Situation, name: str, written: State, position: int) -> None:
-        rules, log, since, self._thread_key = now
-        self.rules, self.log = rules, log
+        rules, memory, since, self._thread_key = now
+        self.rules, self.memory = rules, memory
         self.guarded = guarded = rules[name]
         self.action, self.written = guarded.action, written
         self.arguments, self.digests = guarded.signature.read(written)
         self.subject = guarded.signature.subject(self.arguments, self.digests)
-        keys = log.keys() if guarded.sees_all else (*guarded.reads, *guarded.writes)
+        keys = memory.keys() if guarded.sees_all else (*guarded.reads, *guarded.writes)
         self.results = self._agreeing(keys)
         self.known = known = self._knowledge(self.results)
 
@@ -68,9 +69,9 @@ class Proposal:
         origin = known.origin_of("", step)
         about = self._about(origin)
         call = self._identity(about)
-        self.step = replace(step, name=scoped(name, call[:SCOPE_DIGITS]))
+        self.step = GroundAction(scoped(name, call[:SCOPE_DIGITS]), guarded.as_called)
         self.record = record = StepRecord(step_id(self.step.name, position), name)
-        self.earlier = earlier = log.last(call)
+        self.earlier = earlier = memory.last(call)
         if earlier and earlier.phase not in RETURNED:  # another attempt at the same step
             record.id, record.attempts = earlier.id, earlier.attempts
             record.failures = earlier.failures if earlier.position >= since else 0
@@ -78,7 +79,7 @@ class Proposal:
         record.position, record.arguments = position, about
         record.once = self.action.fire_once
         self.setbacks = [
-            it for it in log.setbacks(since) if may_be_same_thing(it.arguments or {}, about)
+            it for it in memory.setbacks(since) if may_be_same_thing(it.arguments or {}, about)
         ]
 
     def _identity(self, about: Subject) -> str:
@@ -91,14 +92,17 @@ class Proposal:
         arguments = {
             name: it for name, it in self.digests.items() if name in declared or not declared
         }
-        return fingerprint([self.action.name, things, arguments])
+        return fingerprint(
+            repr([self.action.name, sorted(things.items()), sorted(arguments.items())]),
+            _CALL_DIGITS,
+        )
 
     def _agreeing(self, keys: Iterable[str]) -> dict[str, Result]:
-        return {key: it for key in keys if (it := self.log.result(key, self.subject))}
+        return {key: it for key in keys if (it := self.memory.result(key, self.subject))}
 
     def all_known(self) -> Knowledge:
         """As `known`, which holds only the keys that the action reads or writes, but with all."""
-        return self._knowledge(self._agreeing(self.log.keys()))
+        return self._knowledge(self._agreeing(self.memory.keys()))
 
     def _knowledge(self, results: dict[str, Result]) -> Knowledge:
         catalog, world, records = self.rules.catalog, dict(self.rules.start), []

@@ -3,11 +3,9 @@
 import json
 import zlib
 from base64 import b64decode, b64encode
-from collections import OrderedDict
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
-from threading import Lock
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Annotated, Any, NotRequired, Self
 from uuid import uuid4
 
@@ -18,17 +16,17 @@ from langgraph.channels import UntrackedValue
 from langgoap.model.catalog import Catalog
 from langgoap.model.errors import GoapError
 from langgoap.model.values import State
+from langgoap.rules.memory import Memory, Page, dump, load
 from langgoap.rules.records import StepRecord
 from langgoap.runtime.storage.migration import guarded_thread
 from langgoap_tools.middleware.definitions import Definitions
-from langgoap_tools.middleware.log import Log, Page, dump, load
-from langgoap_tools.middleware.proposal import Situation
+from langgoap_tools.middleware.proposal import Proposal, Situation
 
 FORMAT = 2
-# The recent records are stored at each turn, and the archive whenever they move to it. At a
-# thousand calls, this many makes the two sums about equal.
-_MOST_RECENT = 16
-_CACHED_PAGES = 256  # two for each thread that is under way
+# The recent records are stored at each turn. More would outweigh a long thread's archive.
+_MOST_RECENT = 8
+_CACHED_PAGES = 1024  # a few for each thread that is under way
+_OF_THE_ATTEMPT = ("id", "call", "attempts", "calls", "failures")
 
 
 def _collect(outcomes: dict[str, Any], more: dict[str, Any] | None) -> dict[str, Any]:
@@ -44,8 +42,8 @@ class GuardedState(AgentState[Any]):
     goap_thread: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
     goap_archive: NotRequired[Annotated[list[Any], PrivateStateAttr]]
     goap_outcomes: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, _collect]]
-    # The calls of this turn that have begun. It is never stored, so a resume finds it missing.
-    goap_begun: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, UntrackedValue]]
+    # A `Live`. It is never stored, so a resume finds it missing.
+    goap_live: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, UntrackedValue]]
     goap_book: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr]]  # format 1
 
 
@@ -55,9 +53,7 @@ class Thread:
 
     Attributes:
         key: Sets this thread's idempotency keys apart from any other's.
-        archive: Names the present value of `goap_archive`.
-        recent: The records that are not yet in it.
-        version: Names the present value of `recent`.
+        recent: The records that are not yet in `goap_archive`.
         position: The next call's.
         since: The position at the person's latest message.
         message: That message's id.
@@ -72,9 +68,7 @@ class Thread:
 
     format: int = FORMAT
     key: str = field(default_factory=lambda: uuid4().hex)
-    archive: str | None = None
     recent: list[Any] = field(default_factory=list)
-    version: str | None = None
     position: int = 1
     since: int = 0
     message: str | None = None
@@ -94,31 +88,79 @@ class Thread:
             raise GoapError("This thread can only be read by a newer release of LangGOAP.")
         return cls(**data)
 
-    def situation(self, state: State, rules: Definitions) -> Situation:
-        archive = _pages.get(self.archive, _unsealed(state.get("goap_archive", ())))
-        log = Log(archive, _pages.get(self.version, self.recent))
-        return Situation(rules, log, self.since, self.key)
-
-    def add(self, record: StepRecord) -> None:
-        page = _pages.get(self.version, self.recent).plus(record)
-        _pages.forget(self.version)
-        self.recent, self.version = [*self.recent, dump(record)], _pages.put(page)
-
     def next_position(self) -> int:
         self.position += 1
         return self.position - 1
 
-    def as_update(self, state: State, *, is_saved: bool) -> dict[str, Any]:
-        update: dict[str, Any] = {"goap_outcomes": None, "goap_begun": {}}
-        if len(self.recent) >= _MOST_RECENT:
-            stored = state.get("goap_archive", ())
-            update["goap_archive"] = [*stored, _sealed(self.recent) if is_saved else self.recent]
-            page = _pages.get(self.archive, _unsealed(stored)).plus(*map(load, self.recent))
-            _pages.forget(self.archive, self.version)
-            self.archive, self.recent, self.version = _pages.put(page), [], None
-        if state.get("goap_book"):
+
+class Live(dict[str, Any]):
+    """What a turn hands on in memory. To a stream or a trace it is an empty dict.
+
+    Attributes:
+        memory: The thread's records, indexed.
+        admitted: The turn's calls as they were admitted, by id, until they begin.
+        begun: The records of those that have.
+    """
+
+    __slots__ = ("admitted", "begun", "memory")
+
+    def __init__(self, memory: Memory, admitted: dict[str, Proposal]) -> None:
+        self.memory, self.admitted = memory, admitted
+        self.begun: dict[str, list[StepRecord]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, ()
+
+
+class OpenThread:
+    """A thread in an agent's state, with its records indexed.
+
+    Attributes:
+        live: `None` if the agent has been invoked again since the model's last turn.
+    """
+
+    def __init__(self, state: State, rules: Definitions) -> None:
+        self.state, self.rules = state, rules
+        self.stored = Thread.of(state, rules.catalog)
+        live = state.get("goap_live")
+        self.live = live if isinstance(live, Live) else None
+        if self.live is None:
+            archive = map(_page, state.get("goap_archive", ()))
+            self.memory = Memory(*archive, _page(self.stored.recent))
+        else:
+            self.memory = self.live.memory
+
+    @property
+    def now(self) -> Situation:
+        return Situation(self.rules, self.memory, self.stored.since, self.stored.key)
+
+    def add(self, data: dict[str, Any]) -> None:
+        """Remember a call, from its dumped record."""
+        is_plain_success = data["phase"] == "done" and not ("once" in data or "ruled_out" in data)
+        # Nothing will ask for it again, unless it stands in for an earlier record.
+        if is_plain_success and not self.memory.last(data.get("call")):
+            data = {key: it for key, it in data.items() if key not in _OF_THE_ATTEMPT}
+        self.stored.recent = [*self.stored.recent, data]
+        self.memory = self.memory.plus(load(data))
+
+    def as_update(self, admitted: dict[str, Proposal], *, is_saved: bool) -> dict[str, Any]:
+        update: dict[str, Any] = {"goap_outcomes": None}
+        if len(self.stored.recent) >= _MOST_RECENT:
+            update["goap_archive"] = self._archive(is_saved)
+        if self.state.get("goap_book"):
             update["goap_book"] = None
-        return update | {"goap_thread": {it.name: getattr(self, it.name) for it in fields(self)}}
+        return update | {"goap_thread": vars(self.stored), "goap_live": Live(self.memory, admitted)}
+
+    def _archive(self, is_saved: bool) -> list[Any]:
+        """Pages merge as in a log-structured merge tree, so a record is seldom written again."""
+        *pages, recent = self.memory.pages
+        page = recent.compacted(self.stored.since)
+        while pages and len(pages[-1].records) <= len(page.records):
+            page = Page(page.records, pages.pop()).compacted(self.stored.since)
+        self.memory, self.stored.recent = Memory(*pages, page, Page()), []
+        records = [*map(dump, page.records)]
+        older = self.state.get("goap_archive", ())[: len(pages)]
+        return [*older, _sealed(records) if is_saved else records]
 
 
 def _sealed(records: list[Any]) -> Any:
@@ -128,37 +170,10 @@ def _sealed(records: list[Any]) -> Any:
     return records
 
 
-def _unsealed(archive: Iterable[Any]) -> Iterator[State]:
-    for it in archive:
-        yield from json.loads(zlib.decompress(b64decode(it))) if isinstance(it, str) else it
+def _page(stored: str | list[Any]) -> Page:
+    return _unsealed(stored) if isinstance(stored, str) else Page(map(load, stored))
 
 
-class _Pages:
-    """The indexes that were used last. A name is never given to other records."""
-
-    def __init__(self) -> None:
-        self._pages = OrderedDict[str | None, Page]()
-        self._lock = Lock()
-
-    def get(self, name: str | None, records: Iterable[State]) -> Page:
-        page = self._pages.get(name) or Page(map(load, records))
-        if name:
-            self.put(page, name)
-        return page
-
-    def put(self, page: Page, name: str | None = None) -> str:
-        name = name or uuid4().hex
-        with self._lock:
-            self._pages[name] = page
-            self._pages.move_to_end(name)
-            if len(self._pages) > _CACHED_PAGES:
-                self._pages.popitem(last=False)
-        return name
-
-    def forget(self, *names: str | None) -> None:
-        with self._lock:
-            for name in names:
-                self._pages.pop(name, None)
-
-
-_pages = _Pages()
+@lru_cache(_CACHED_PAGES)
+def _unsealed(text: str) -> Page:
+    return _page(json.loads(zlib.decompress(b64decode(text))))

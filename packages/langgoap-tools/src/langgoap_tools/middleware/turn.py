@@ -13,10 +13,13 @@ from langchain_core.runnables import RunnableConfig
 from langgoap.compat import tasks
 from langgoap.compat.claims import claim_answer
 from langgoap.compat.marks import Marks, saver_in
+from langgoap.compat.messages import is_from_a_person, is_from_a_reviewer
 from langgoap.drive import Call, Logic
 from langgoap.model.values import State
 from langgoap.rules import approval
 from langgoap.rules.admission import has_happened
+from langgoap.rules.ledger import Amounts
+from langgoap.rules.memory import REPLY, dump, load
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.rules.subjects import digest, disagreement
 from langgoap.runtime.storage.codec import pack
@@ -24,37 +27,36 @@ from langgoap_tools.middleware import admission, outcome
 from langgoap_tools.middleware.admission import Refusal
 from langgoap_tools.middleware.attempts import Attempts
 from langgoap_tools.middleware.definitions import Definitions
-from langgoap_tools.middleware.log import REPLY, dump, load
 from langgoap_tools.middleware.proposal import Proposal
-from langgoap_tools.middleware.thread import Thread
+from langgoap_tools.middleware.thread import OpenThread
 from langgoap_tools.middleware.unknown import Unknown
 
 
-def close_turn(
-    thread: Thread, state: State, rules: Definitions, begun: dict[str, list[StepRecord]]
-) -> None:
-    """Move the latest turn's calls to the log. `begun` is what their marks show, where known."""
-    ended, live = state.get("goap_outcomes", {}), state.get("goap_begun")
-    for call_id, entry in thread.admitted.items():
+def close_turn(thread: OpenThread, begun: dict[str, list[StepRecord]]) -> None:
+    """Remember the latest turn's calls. `begun` is what their marks show, where known."""
+    stored, state = thread.stored, thread.state
+    ended = state.get("goap_outcomes", {})
+    for call_id, entry in stored.admitted.items():
         if call_id in ended:
-            records = [*map(load, ended[call_id])]
-        elif live is not None:  # other middleware answered for the tool, or replaced its reply
-            records = [*map(load, live.get(call_id, ()))]
+            records = ended[call_id]
+        elif thread.live is not None:  # other middleware answered for it, or replaced its reply
+            records = map(dump, thread.live.begun.get(call_id, ()))
         elif call_id in begun:
-            records = begun[call_id]
+            records = map(dump, begun[call_id])
         else:
-            records = [] if _is_answered(call_id, state["messages"]) else [load(entry["record"])]
+            records = [] if _is_answered(call_id, state["messages"]) else [entry["record"]]
         for it in records:
-            action = rules.catalog.by_name.get(it.action)
-            thread.add(outcome.cut_off(it, action) if it.phase is Phase.STARTED else it)
-    thread.admitted, thread.answered, thread.has_asked = {}, {}, False
+            action = thread.rules.catalog.by_name.get(it["action"])
+            is_lost = it["phase"] == Phase.STARTED
+            thread.add(dump(outcome.cut_off(load(it), action)) if is_lost else it)
+    stored.admitted, stored.answered, stored.has_asked = {}, {}, False
 
 
 def _is_answered(call_id: str, messages: Sequence[AnyMessage]) -> bool:
     """Whether HumanInTheLoopMiddleware has answered an admitted call in its tool's place."""
     replies = (it for it in reversed(messages) if isinstance(it, ToolMessage))
     reply = next((it for it in replies if it.tool_call_id == call_id), None)
-    return bool(reply and reply.additional_kwargs.get("lc_source") == "hitl_interrupt_decision")
+    return bool(reply and is_from_a_reviewer(reply))
 
 
 class Turn:
@@ -62,13 +64,14 @@ class Turn:
 
     def __init__(self, rules: Definitions, state: State, config: RunnableConfig) -> None:
         self._rules, self._state, self._config = rules, state, config
-        self._thread = Thread.of(state, rules.catalog)
+        self._open = OpenThread(state, rules)
+        self._thread = self._open.stored
         self._saver, self._marks = saver_in(config), Marks.of(config)
-        self._beside: list[StepRecord] = []
+        self._admitted: dict[str, Proposal] = {}
 
     def run(self) -> Logic[dict[str, Any]]:
         thread, messages = self._thread, self._state["messages"]
-        close_turn(thread, self._state, self._rules, (yield from self._lost_attempts()))
+        close_turn(self._open, (yield from self._lost_attempts()))
         self._note_message(messages)
         thread.checkpoint = self._marks.checkpoint if self._marks else None
         calls = _open_calls(messages)
@@ -81,13 +84,13 @@ class Turn:
                     yield from self._admit(call_id, call["name"], call["args"])
                 except Refusal as refusal:
                     thread.answered[call_id] = [str(refusal), "refused"]
-        return thread.as_update(self._state, is_saved=bool(self._saver))
+        return self._open.as_update(self._admitted, is_saved=bool(self._saver))
 
     def _lost_attempts(self) -> Logic[dict[str, list[StepRecord]]]:
         """What the marks show of the calls that a crash or new input left with no outcome."""
         thread, ended = self._thread, self._state.get("goap_outcomes", {})
         open_calls = {key: it for key, it in thread.admitted.items() if key not in ended}
-        if not (open_calls and self._marks and thread.checkpoint) or "goap_begun" in self._state:
+        if not (open_calls and self._marks and thread.checkpoint) or self._open.live is not None:
             return {}
         found = yield from self._marks.read(thread.checkpoint)
         begun = {
@@ -101,15 +104,14 @@ class Turn:
         for it in reversed(messages):
             if it.id is not None and it.id == thread.seen:
                 break
-            if it.type == "human" and it.additional_kwargs.get("lc_source") != "summarization":
+            if is_from_a_person(it):
                 if it.id != thread.message:
                     thread.message, thread.since = it.id, thread.position
                 break
         thread.seen = messages[-1].id if messages else None
 
     def _propose(self, name: str, written: State) -> Proposal:
-        now = self._thread.situation(self._state, self._rules)
-        return Proposal(now, name, written, self._thread.next_position())
+        return Proposal(self._open.now, name, written, self._thread.next_position())
 
     def _admit(self, call_id: str, name: str, written: State) -> Logic[None]:
         thread, call = self._thread, self._propose(name, written)
@@ -135,9 +137,9 @@ class Turn:
                 admission.check_repeats(call)
                 price = yield from self._checked(call)
         is_strict = bool(entry) or call.action.single_use or admission.is_capped(call, price)
-        self._beside.append(record := outcome.begin(call, price))
+        self._admitted[call_id] = call
         thread.admitted[call_id] = entry | {
-            "record": dump(record),
+            "record": dump(outcome.begin(call, price)),
             "digests": call.digests,
             "strict": is_strict,
         }
@@ -152,9 +154,18 @@ class Turn:
         }
         return not disagreement(inherited, earlier.arguments or {})
 
-    def _checked(self, call: Proposal) -> Logic[Any]:
-        """In a thread under `ainvoke`, since a refusal plans, and conditions are user code."""
-        return (yield Call.of(admission.admit, None, call, self._beside))
+    def _checked(self, call: Proposal) -> Logic[Amounts]:
+        """Under `ainvoke`, user code and the planner run in a thread."""
+        beside = [it.record for it in self._admitted.values()]
+        price: Amounts
+        try:
+            if call.guarded.runs_user_code:
+                price = yield Call.of(admission.admit, None, call, beside)
+            else:
+                price = admission.admit(call, beside)
+        except Refusal as refusal:
+            raise Refusal((yield Call.of(str, None, refusal))) from None
+        return price
 
     def _ask(self, question: State) -> Logic[object]:
         # LangGraph would hand the first question's answer to a second one on `invoke(None)`.
@@ -168,23 +179,21 @@ class Turn:
     def _approve(self, call: Proposal, is_repeat: bool) -> Logic[State]:
         """The arguments that a person has said yes to."""
         written, known = call.written, call.known
-        question = approval.request(call.action, written, known)
-        if is_repeat:
-            [request] = question["action_requests"]
-            request["description"] = f"This call has been made before. {request['description']}"
-        answer = yield from self._ask(question)
+        preface = "This call has been made before." if is_repeat else None
+        answer = yield from self._ask(
+            approval.request(call.action, written, known, preface=preface)
+        )
         arguments = {**dict.fromkeys(written, Any), **call.action.optional_inputs}
         editable = call.action.but(optional_inputs=arguments)
         verdict = approval.read_answer(editable, written, answer, known)
         if not verdict.error:
             return {**written, **verdict.updates}
-        self._thread.add(outcome.denied(call, verdict.error))
+        self._open.add(dump(outcome.denied(call, verdict.error)))
         raise Refusal(f"A person denied it ({call.record.error}).")
 
     def _settle(self, lost: StepRecord) -> Logic[None]:
-        thread, serde = self._thread, self._saver.serde if self._saver else None
-        now = thread.situation(self._state, self._rules)
-        unknown = Unknown(now, lost, thread.next_position(), serde)
+        serde = self._saver.serde if self._saver else None
+        unknown = Unknown(self._open.now, lost, self._thread.next_position(), serde)
         yield from unknown.reconcile()
         if not unknown.is_settled and self._saver:
             unknown.hear((yield from self._ask(unknown.question())))
@@ -193,7 +202,7 @@ class Turn:
                 f"An earlier call of {lost.action!r} may have happened ({lost.error}). "
                 "A person must find out first. Tell the user."
             )
-        thread.add(unknown.record)
+        self._open.add(dump(unknown.record))
 
 
 def _open_calls(messages: Sequence[AnyMessage]) -> list[ToolCall]:

@@ -12,11 +12,11 @@ from langgoap.model.errors import NotPerformed
 from langgoap.rules import unknown
 from langgoap.rules.calls import calling
 from langgoap.rules.ledger import Report
+from langgoap.rules.memory import REPLY, WRITTEN
 from langgoap.rules.reading import Reading
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.tools import as_action
 from langgoap_tools.middleware import outcome
-from langgoap_tools.middleware.log import REPLY, WRITTEN
 from langgoap_tools.middleware.proposal import Proposal, Situation
 
 
