@@ -110,6 +110,13 @@ def test_j4_one_failed_undo_does_not_stop_the_others(run):
     assert result["world_state"]["hotel"] is True
 
 
+@pytest.mark.parametrize("said", [False, "Error: too late", {"ok": False}])
+def test_an_undo_that_says_it_failed_has_failed(run, calls, said):
+    book = calls.step("book", "", "booked", undo=lambda: said)
+    result = run(GoapGraph([book, calls.step("pay", "booked", does=[OSError("no")])]), goal())
+    assert (result["undone"], result["left_standing"]) == ([], ["book"])
+
+
 def test_a_step_stays_if_one_that_relied_on_it_could_not_be_undone(run, calls):
     actions = [
         calls.step("network", "", "network", undo=calls.step("drop_network")),

@@ -164,6 +164,24 @@ def test_j10_a_call_that_still_runs_is_not_made_again_and_its_success_settles_it
     assert slow.calls == 1
 
 
+@pytest.mark.parametrize("error", [None, OSError("reset")])
+def test_what_a_call_spends_after_its_timeout_is_charged(run, error):
+    class Priced(Slow):
+        def charge(self) -> str:
+            current_call().charge(cost_usd=2)
+            self.may_end.wait(60)
+            current_call().charge(cost_usd=3)
+            return super().charge()
+
+    slow = Priced(error)
+    thread = Thread(run, [slow.action(resources={"cost_usd": 1})])
+    thread.start(goal("paid"))
+    slow.end()
+    if "__interrupt__" in (result := thread.send(None)):
+        result = thread.answer({"happened": True, "outputs": {"receipt": "r7"}})
+    assert result["spent"] == {"cost_usd": 5}
+
+
 def test_a_late_error_leaves_the_question_open_to_both_answers(run):
     slow = Slow(OSError("reset"))
     thread = Thread(run, [slow.action()])

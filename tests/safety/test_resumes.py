@@ -29,7 +29,9 @@ def catalog(seed, calls):
         extra = rng.choice(["n", "user"]) if rng.random() < 0.12 else None
 
         def execute(state):
-            calls.append(call := (name, current_call().subgoal, [state[it] for it in (*data, *bind)]))
+            calls.append(
+                call := (name, current_call().subgoal, [state[it] for it in (*data, *bind)])
+            )
             luck = crc32(repr((seed, name, call[2])).encode())
             if luck % 7 == 0:
                 raise OSError("down")

@@ -13,7 +13,7 @@ from langgoap.model.copies import PrivateState
 from langgoap.model.ground import GroundAction
 from langgoap.model.values import EMPTY, State
 from langgoap.rules.calls import CurrentCall, calling
-from langgoap.rules.ledger import Report
+from langgoap.rules.ledger import Amounts, Report
 from langgoap.rules.records import StepRecord
 from langgoap.runtime.costs import CostAccumulator, metering
 
@@ -29,6 +29,7 @@ class Attempt:
         claims: What keeps its claims in a journal alive while it runs.
         world: The state that it was called in.
         future: Set once it runs in the background.
+        excess: What it has been charged beyond its declared price.
         has_ended: Whether the body has returned or raised, which may be after the run gave up.
         returned: What it returned, if it ended with no `error`.
     """
@@ -43,6 +44,7 @@ class Attempt:
     future: Any = field(default=None, init=False)
     expires: float = field(default=math.inf, init=False)
     world: State = field(default=EMPTY, init=False)
+    excess: Amounts = field(default=EMPTY, init=False)
     has_ended: bool = field(default=False, init=False)
     returned: object = field(default=None, init=False)
     error: Exception | None = field(default=None, init=False)

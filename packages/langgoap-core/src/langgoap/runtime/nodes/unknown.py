@@ -13,7 +13,7 @@ from langgoap.model.ground import GroundAction
 from langgoap.model.values import EMPTY, State
 from langgoap.rules import unknown
 from langgoap.rules.calls import CurrentCall
-from langgoap.rules.ledger import Report
+from langgoap.rules.ledger import Report, added
 from langgoap.rules.reading import Reading
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.runtime import limits
@@ -33,19 +33,18 @@ def find_out(run: Run, record: StepRecord) -> Logic[None]:
     """By the call's own late end, by a stored result, by `reconcile`, or else by a person."""
     step, found = run.step_of(record), None
     late = yield from _late_call(run, record)
+    is_running = bool(late and not late.has_ended)
+    if late and not is_running and (yield from _close(run, step, record, late)):
+        return
     with contained("The journal"):
         found = yield from sharing.look(run, record)
-    is_running = bool((late and not late.has_ended) or (found and found.status == "running"))
-    if step and late and late.has_ended and late.error is None:
-        yield from _take_result(run, step, record, late.returned, late.world)
-    elif step and found and found.status == "done":
+    is_running |= bool(found and found.status == "running" and not late)
+    if step and found and found.status == "done":
         yield from reusing.take_result(run, step, record, found)
     elif found and found.status != "earlier" and found.owner != (record.rival or record.owner):
         # Another run has taken the call over. An answer that is waiting was not about that.
         record.rival, record.asked = found.owner, None
         run.known.touched.add(record.id)
-    elif step and late and isinstance(late.error, NotPerformed | RetryLater):
-        yield from _was_not_performed(run, step, record, late.error)
     elif step and step.action.reconcile and record.asked != [is_running]:
         yield from _reconcile(run, step, record, is_running)
     else:
@@ -55,20 +54,33 @@ def find_out(run: Run, record: StepRecord) -> Logic[None]:
 
 
 def _late_call(run: Run, record: StepRecord) -> Logic[Attempt | None]:
-    """The step's call, if it timed out in this process. One that has ended is given once."""
-    key = run.progress.run_id, record.id
-    late = LATE.get(key) or next((it for it in run.late if it.record is record), None)
-    if late is None:
-        return None
-    if not (late.has_ended or late.step.action.execute or late.future.done()):
+    """The step's call, if it timed out in this process."""
+    late = next((it for it in run.late if it.record.id == record.id), None)
+    if late is None and (late := LATE.get((run.progress.run_id, record.id))):
+        run.late.append(late)  # after a resume too, it keeps its `uses`
+    elif late and late.record is record and not (late.has_ended or late.step.action.execute):
         yield Wait([late.future], _CANCEL_SECONDS)
-    run.late = [it for it in run.late if it is not late]
-    if late.has_ended:
-        LATE.pop(key, None)
-        yield from sharing.mark_unknown(run, record)
-    else:  # also after a resume, it keeps its `uses`
-        run.late.append(late)
     return late
+
+
+def _close(run: Run, step: GroundAction | None, record: StepRecord, late: Attempt) -> Logic[bool]:
+    """Take in a late call's end. True if that has changed the run, which must be stored first."""
+    run.late.remove(late)
+    LATE.pop((run.progress.run_id, record.id), None)
+    used = Report(late.report.charged, {"model_usd": late.meter.total_cost_usd})
+    unpaid = added(used.excess(late.step.action), {key: -it for key, it in late.excess.items()})
+    if unpaid := {key: it for key, it in unpaid.items() if it > 0}:
+        run.known.ledger.charge(record, unpaid)
+        run.known.touched.add(record.id)
+        with contained("The journal"):
+            yield from sharing.charge(run, unpaid, is_spent=True)
+    if step and late.error is None:
+        yield from _take_result(run, step, record, late.returned, late.world)
+    elif step and isinstance(late.error, NotPerformed | RetryLater):
+        yield from _was_not_performed(run, step, record, late.error)
+    if record.phase is Phase.UNKNOWN:
+        yield from sharing.mark_unknown(run, record)
+    return bool(unpaid) or record.phase is not Phase.UNKNOWN
 
 
 def _take_result(

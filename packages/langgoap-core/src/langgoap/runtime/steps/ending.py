@@ -43,6 +43,7 @@ def charge_usage(run: Run, attempt: Attempt) -> Logic[None]:
     for key, value in used.totals(known.values.world).items():
         known.values.put(key, value)
     if excess := known.ledger.charge_report(record, action, used):
+        attempt.excess = excess
         with contained("The journal"):
             yield from sharing.charge(run, excess, is_spent=True)
     _check_it_was_counted(run, attempt)
@@ -156,6 +157,9 @@ def _may_retry(run: Run, record: StepRecord) -> bool:
 
 def succeed(run: Run, step: GroundAction, record: StepRecord, reading: Reading) -> Logic[None]:
     known, action = run.known, step.action
+    if record.undoes and reading.result is False:  # as from a `cancel() -> bool`
+        yield from fail(run, step, record, "it returned False", final=True)
+        return
     yield from sharing.keep_result(run, record, reading)
     if record.undoes:  # what it returns is no fact of the run's
         known.move(record, Phase.DONE)
