@@ -32,7 +32,18 @@ class GoalPolicy:
 
 @dataclass(frozen=True, slots=True)
 class SoftGoal:
-    """Conditions that are worth `weight` in cost: a plan meets them if that is cheaper."""
+    """Conditions that are worth `weight` in cost: a plan meets them if that is cheaper.
+
+    Args:
+        conditions: The facts that are wanted.
+        weight: What it costs to leave them unmet.
+        name: What messages call it.
+
+    Example:
+        ```python
+        GoalSpec({"shipped": True}, soft_goals=[SoftGoal({"gift_wrapped": True}, weight=3)])
+        ```
+    """
 
     conditions: State
     weight: float = 1.0
@@ -181,6 +192,11 @@ class MultiGoal:
         goals: The goals.
         mode: `"sequential"` reaches each in order, in one plan; a cap of any of them bounds the
             whole. `"any"` takes the cheapest that can be reached, under that goal's own caps.
+
+    Example:
+        ```python
+        MultiGoal([GoalSpec({"replaced": True}), GoalSpec({"refunded": True})], mode="any")
+        ```
     """
 
     goals: Sequence[GoalSpec]

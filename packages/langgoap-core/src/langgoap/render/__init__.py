@@ -38,6 +38,14 @@ def visualize(plan: Plan, format: str = "auto") -> str:
         plan: What to draw.
         format: `"ascii"`, `"mermaid"`, `"dot"`, `"gantt"` or `"mermaid_gantt"`. `"auto"` is
             `"gantt"` for a plan with a schedule, and `"ascii"` for any other.
+
+    Returns:
+        The text to print, or the source of the diagram.
+
+    Example:
+        ```python
+        print(visualize(plan({"order_id": 7}, goal, actions)))
+        ```
     """
     checks.instance("visualize: plan", plan, Plan)
     if checks.choice("visualize: format", format, ["auto", *FORMATS]) == "auto":

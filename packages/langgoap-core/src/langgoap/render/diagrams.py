@@ -16,7 +16,14 @@ _MERMAID_MACRO = re.compile(r"#92;(?=n)|#36;(?=#36;)|#58;(?=fa)")
 
 
 def render_mermaid(plan: Plan) -> str:
-    """A Mermaid flowchart of the steps and their dependencies."""
+    """A Mermaid flowchart of the steps and their dependencies.
+
+    Args:
+        plan: What to draw.
+
+    Returns:
+        Mermaid source.
+    """
     drawn = boxes(plan)
     nodes = [f's{n}["{it.label(_flowchart)}<br>{it.details}"]' for n, it in enumerate(drawn, 1)]
     lines = [*nodes, *_edges(drawn, "-->")] or [f's0["{headline(plan, _flowchart)}"]']
@@ -24,7 +31,14 @@ def render_mermaid(plan: Plan) -> str:
 
 
 def render_mermaid_gantt(plan: Plan) -> str:
-    """A Mermaid Gantt chart of the schedule. A plan with no durations is drawn by stage."""
+    """A Mermaid Gantt chart of the schedule. A plan with no durations is drawn by stage.
+
+    Args:
+        plan: What to draw.
+
+    Returns:
+        Mermaid source.
+    """
     drawn, unit = boxes(plan), timedelta(milliseconds=1)
     spans = [(round(it.start / unit), round(it.end / unit)) for it in drawn]
     makespan = max([end for _, end in spans], default=0)
@@ -46,7 +60,14 @@ def render_mermaid_gantt(plan: Plan) -> str:
 
 
 def render_dot(plan: Plan) -> str:
-    """A Graphviz digraph of the steps and their dependencies."""
+    """A Graphviz digraph of the steps and their dependencies.
+
+    Args:
+        plan: What to draw.
+
+    Returns:
+        DOT source.
+    """
     drawn = boxes(plan)
     nodes = [f's{n} [label="{it.label(_dot)}\\n{it.details}"]' for n, it in enumerate(drawn, 1)]
     style = [

@@ -14,7 +14,14 @@ _WIDEST_COLUMN = 60
 
 
 def render_ascii(plan: Plan) -> str:
-    """The steps and what each waits for, with a bracket around those that can run together."""
+    """The steps and what each waits for, with a bracket around those that can run together.
+
+    Args:
+        plan: What to draw.
+
+    Returns:
+        Lines of plain text.
+    """
     labels, rows = _numbered(drawn := boxes(plan)), []
     for group in stages(drawn):
         bracket = f"/{'|' * (len(group) - 2)}\\" if len(group) > 1 else " "
@@ -24,7 +31,14 @@ def render_ascii(plan: Plan) -> str:
 
 
 def render_ascii_gantt(plan: Plan) -> str:
-    """The schedule as bars. A plan with no durations is drawn by stage."""
+    """The schedule as bars. A plan with no durations is drawn by stage.
+
+    Args:
+        plan: What to draw.
+
+    Returns:
+        Lines of plain text.
+    """
     drawn, rows = boxes(plan), []
     makespan = max([timedelta.resolution, *(it.end for it in drawn)])
     for label, box in zip(_numbered(drawn), drawn, strict=True):

@@ -17,7 +17,12 @@ class Sensor(Protocol, metaclass=AnyMethod):
 
 
 class FunctionalSensor:
-    """A sensor made of a function, sync or async, from the world state to its updates."""
+    """A sensor made of a function, sync or async, from the world state to its updates.
+
+    Args:
+        name: What tracers and errors call it.
+        fn: Takes the world state, and returns a dict of updates or `None`.
+    """
 
     def __init__(self, name: str, fn: Callable[[dict[str, Any]], Any]) -> None:
         self.name = checks.text("A sensor's name", name)

@@ -22,7 +22,14 @@ from langgoap.tracing.tracers import log_error, logger
 
 @dataclass(frozen=True, slots=True)
 class StuckHandlerResult:
-    """A handler's answer. Make one with `replan` or `no_resolution`."""
+    """A handler's answer. Make one with `replan` or `no_resolution`.
+
+    Attributes:
+        code: `"REPLAN"`, or `"NO_RESOLUTION"` to leave it to the next handler.
+        state_updates: Changes to the world state, made before the replan.
+        new_goal: The goal to plan for instead.
+        message: A note of your own.
+    """
 
     code: Literal["REPLAN", "NO_RESOLUTION"]
     state_updates: State = EMPTY
@@ -61,7 +68,21 @@ class StuckHandler(Protocol, metaclass=AnyMethod):
 
 
 class FunctionalStuckHandler:
-    """A stuck handler made of a function, sync or async, of the world state and the reason."""
+    """A stuck handler made of a function, sync or async, of the world state and the reason.
+
+    Args:
+        name: A name for it.
+        fn: Takes what `StuckHandler.handle` does, and returns a `StuckHandlerResult`.
+
+    Example:
+        ```python
+        def settle(state, reason):
+            return StuckHandlerResult.replan(new_goal=GoalSpec({"escalated": True}))
+
+
+        GoapGraph(actions, stuck_handlers=[FunctionalStuckHandler("settle", settle)])
+        ```
+    """
 
     def __init__(self, name: str, fn: Callable[..., Any]) -> None:
         self.name = checks.text("A stuck handler's name", name)
@@ -70,7 +91,11 @@ class FunctionalStuckHandler:
 
 
 class MulticastStuckHandler:
-    """Asks its handlers in order. The first that says `REPLAN` wins."""
+    """Asks its handlers in order. The first that says `REPLAN` wins.
+
+    Args:
+        handlers: Whom to ask.
+    """
 
     def __init__(self, handlers: Iterable[StuckHandler]) -> None:
         self.handlers = tuple(handlers)

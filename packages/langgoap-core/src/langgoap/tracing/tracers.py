@@ -22,6 +22,16 @@ class PlanningTracer(Protocol, metaclass=AnyMethod):
     """Watches a run. Define only the hooks that you want, sync or as `aon_...`.
 
     A hook's exception is logged, and never reaches the run.
+
+    Example:
+        ```python
+        class Progress:
+            def on_action_complete(self, result):
+                print(result.action_name, result.success)
+
+
+        GoapGraph(actions, tracer=Progress())
+        ```
     """
 
     def on_plan_start(self, goal: Goal, state: State, strategy_name: str) -> None:
@@ -111,7 +121,11 @@ class LoggingTracer(PlanningTracer):
 
 
 class MultiTracer:
-    """Passes each event to several tracers, in order. One's exception does not stop the rest."""
+    """Passes each event to several tracers, in order. One's exception does not stop the rest.
+
+    Args:
+        tracers: Objects that each have some of the hooks.
+    """
 
     def __init__(self, tracers: Iterable[object]) -> None:
         self.tracers = tuple(tracers)

@@ -46,6 +46,15 @@ def serve(
         constraints: The host's caps. They bind every run.
         graph_kwargs: Options of `GoapGraph`. If neither they nor the graph have a `journal`, it is
             the one at the URL in `LANGGOAP_JOURNAL`, which a scaffold sets.
+
+    Returns:
+        The graph for the LangGraph server to run.
+
+    Example:
+        ```python
+        def make_graph():
+            return serve(actions, constraints=[ConstraintSpec("cost_usd", max=1)])
+        ```
     """
     if isinstance(actions, CompiledGoapGraph):
         if actions.interrupt_before_nodes or actions.interrupt_after_nodes:
