@@ -50,6 +50,7 @@ nav:
       - conditions.md
       - subgoals.md
       - stale-results.md
+      - checking.md
   - Run:
       - running.md
       - retries.md
@@ -66,7 +67,6 @@ nav:
       - strategies.md
       - constraint-builder.md
       - pictures.md
-      - checking.md
   - Connect:
       - requests.md
       - agents.md
