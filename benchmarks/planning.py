@@ -135,12 +135,15 @@ def run_fast_downward(task: Task) -> Run:
         began = _children_time()
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
         with subprocess.Popen(command, cwd=folder, **pipes) as process:
-            resource.prlimit(process.pid, resource.RLIMIT_CPU, (LIMIT, LIMIT))
+            # The kernel only samples the time for this limit, so it gets some slack.
+            resource.prlimit(process.pid, resource.RLIMIT_CPU, (LIMIT + 2, LIMIT + 2))
             process.communicate(sas)
         seconds = _children_time() - began
         if process.returncode:
             if seconds < LIMIT * 0.9 and process.returncode not in _UNSOLVABLE:
-                raise subprocess.CalledProcessError(process.returncode, command)
+                raise SystemExit(
+                    f"Fast Downward ended with {process.returncode} after {seconds} s."
+                )
             return Run()
         lines = Path(folder, "sas_plan").read_text().splitlines()
     return Run(seconds, [line[1:-1] for line in lines if line.startswith("(")])
