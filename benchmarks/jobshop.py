@@ -102,11 +102,11 @@ def main(tasks: Path | None) -> None:
     ours = theirs = solved = 0
     for shop in shops:
         goal, actions = as_planning_task(shop["jobs"])
-        began = time.process_time()
+        began = time.perf_counter()
         found = plan({}, goal, actions, time_budget_ms=BUDGET_SECONDS * 1000)
-        between = time.process_time()
+        between = time.perf_counter()
         best, proven = by_hand(shop["jobs"])
-        mine, peer = between - began, time.process_time() - between
+        mine, peer = between - began, time.perf_counter() - between
         makespan = found.metadata.csp.makespan.total_seconds()
         optimum = shop.get("optimal_makespan", best if proven else None)
         if found.optimal and optimum not in (None, makespan):
