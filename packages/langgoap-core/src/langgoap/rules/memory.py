@@ -23,6 +23,8 @@ WRITTEN = "(arguments)"
 UNPRICED = "unpriced"
 """In a record's `usage`: it called a model with no known price, and named no price itself."""
 
+_NOTHING = StepRecord("", "")
+
 
 def dump(record: StepRecord) -> dict[str, Any]:
     return {"id": record.id, **record.dump()}
@@ -89,6 +91,7 @@ class Page:
         calls: The latest record of each action with each subject.
         setbacks: Those of them that were denied, ruled out, unreadable or unknown.
         spent: For each action, a record with the sum of its charges.
+        total: Likewise, for all of them.
         happened: The actions that have returned, or may have.
     """
 
@@ -100,6 +103,7 @@ class Page:
         self.calls: dict[str, StepRecord] = {**earlier.calls} if earlier else {}
         self.setbacks: dict[str, StepRecord] = {**earlier.setbacks} if earlier else {}
         self.spent: dict[str, StepRecord] = {**earlier.spent} if earlier else {}
+        self.total: StepRecord = earlier.total if earlier else _NOTHING
         self.happened: set[str] = {*earlier.happened} if earlier else set()
         self._own: set[str] = set()  # the keys whose results are no longer shared with `earlier`
         for record in records:
@@ -117,10 +121,8 @@ class Page:
         if record.in_doubt or record.phase in (Phase.DONE, Phase.UNREADABLE):
             self.happened.add(record.action)
         if record.charges:
-            charges, usage = record.charges, record.usage
-            if sums := self.spent.get(record.action):
-                charges, usage = added(sums.charges, charges), added(sums.usage, usage or {})
-            self.spent[record.action] = StepRecord("", record.action, charges=charges, usage=usage)
+            self.spent[record.action] = _sum(self.spent.get(record.action, _NOTHING), record)
+            self.total = _sum(self.total, record)
 
     def _add_result(self, result: Result) -> None:
         key, names = result.key, tuple(sorted(result.subject))
@@ -150,8 +152,14 @@ class Page:
         return Page(kept)
 
     def _sums(self, action: str) -> StepRecord:
-        sums = self.spent.get(action) or StepRecord("", action)
-        return replace(sums, phase=Phase.DONE if action in self.happened else Phase.OPEN)
+        sums = self.spent.get(action, _NOTHING)
+        phase = Phase.DONE if action in self.happened else Phase.OPEN
+        return StepRecord("", action, phase=phase, charges=sums.charges, usage=sums.usage)
+
+
+def _sum(sums: StepRecord, record: StepRecord) -> StepRecord:
+    usage = added(sums.usage, record.usage) if record.usage else sums.usage
+    return StepRecord("", record.action, charges=added(sums.charges, record.charges), usage=usage)
 
 
 def _remains(record: StepRecord, keys: list[str], is_last: bool) -> StepRecord:
@@ -197,9 +205,9 @@ class Memory:
         }
         if len(groups) < 2:
             return next(iter(groups.values()), None)
-        latest = max(groups.values(), key=lambda it: it.record.position)
+        latest, *_ = results = sorted(groups.values(), key=lambda it: -it.record.position)
         # An all-clear about something else, such as the customer, says nothing of this order.
-        standing = (it for it in groups.values() if it.is_warning)
+        standing = (it for it in results if it.is_warning)
         return next((it for it in standing if _is_second_opinion(latest, it)), latest)
 
     def last(self, call: str | None) -> StepRecord | None:

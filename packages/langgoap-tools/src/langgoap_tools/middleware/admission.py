@@ -150,11 +150,13 @@ def _has_used(call: Proposal, cap: ConstraintSpec) -> bool:
 
 def _own(call: Proposal, cap: ConstraintSpec) -> list[StepRecord]:
     counts = cap.where is None or cap.where(call.action)
-    return [it for it in call.memory.spent() if counts and it.action == call.action.name]
+    return [it for page in call.memory.pages if counts and (it := page.spent.get(call.action.name))]
 
 
 def _ledger(call: Proposal, beside: Iterable[StepRecord]) -> Ledger:
-    return Ledger(call.rules.catalog, [*call.memory.spent(), *beside])
+    by_action = any(cap.where for cap in call.rules.caps)
+    spent = call.memory.spent() if by_action else [it.total for it in call.memory.pages]
+    return Ledger(call.rules.catalog, [*spent, *beside])
 
 
 def _left(call: Proposal, ledger: Ledger) -> list[ConstraintSpec]:

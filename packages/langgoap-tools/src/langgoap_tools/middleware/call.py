@@ -6,7 +6,6 @@ A `ToolMessage` can't tell what ran: it is text, and a reviewer or a cache may h
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
-from uuid import uuid4
 
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import ToolMessage
@@ -71,7 +70,7 @@ class AdmittedCall:
     def run(self, through: Through) -> Logic[Reply]:
         request, call, tool = self._request, self._request.tool_call, self._request.tool
         assert tool is not None
-        arguments, tag = call["args"], f"goap_call:{uuid4().hex}"
+        arguments, tag = call["args"], f"goap_call:{id(self)}"
         if "approved" in self._entry and self._is_as_shown(arguments):
             arguments = {**arguments, **unpack(self._entry["approved"])}
         watched = intercepted(tool, self._around, tags=[*(tool.tags or ()), tag])
@@ -157,7 +156,7 @@ class AdmittedCall:
         if marks:
             attempts = Attempts(marks, self._thread.checkpoint or marks.checkpoint, self._id, [])
         call = None if self._live is None else self._live.admitted.pop(self._id, None)
-        if call and call.guarded.signature.read(self._final)[1] == call.digests:
+        if call and call.is_written(self._final):
             return call, attempts
         call = self._propose(self._final)
         price = self._checked(call)

@@ -8,6 +8,7 @@ from langgoap.model.action import MAKESPAN, ActionSpec
 from langgoap.model.catalog import Catalog, Entry
 from langgoap.model.constraints import ConstraintSpec
 from langgoap.model.errors import DefinitionError
+from langgoap.model.ground import GroundAction
 from langgoap.model.values import EMPTY, State
 from langgoap.runtime.storage.codec import register_classes
 from langgoap_tools.middleware.arguments import Signature
@@ -19,17 +20,19 @@ class Guarded:
     """An action, as the guard uses it.
 
     Attributes:
-        as_called: The action with the model's arguments in place of `bind`, and with a body.
+        step: The action with the model's arguments in place of `bind`, and with a body.
         needs: The data that another tool must have given, for its inputs and bound arguments.
         reads: All the stored keys that decide whether it may start.
         writes: Its facts and outputs.
+        sees_all: Whether a function of it is handed the whole state.
         runs_user_code: Whether admitting it does: a cost, a condition or a `bind`.
     """
 
     def __init__(self, action: ActionSpec, catalog: Catalog, start: State) -> None:
         self.action = action
         self.signature = Signature(action, catalog, frozenset(start))
-        self.as_called = action.but(bind=EMPTY, undo=None, execute=action.execute or _the_tool)
+        as_called = action.but(bind=EMPTY, undo=None, execute=action.execute or _the_tool)
+        self.step = GroundAction(action.name, as_called)
         bound = [key for name in action.bind for key in action.keys_for(name)]
         inputs = [it for it in catalog.dependencies_of(action) if it not in action.bind]
         self.needs = [*dict.fromkeys([*inputs, *(it for it in bound if it in catalog.producers)])]
@@ -42,12 +45,9 @@ class Guarded:
         self.reads = [it for it in dict.fromkeys(keys) if it not in catalog.conditions]
         has_conditions = not catalog.conditions.keys().isdisjoint(keys)
         self.runs_user_code = has_conditions or callable(action.cost) or bool(action.bind)
-
-    @property
-    def sees_all(self) -> bool:
-        """Whether a function of it is handed the whole state."""
-        action = self.action
-        return callable(action.cost) or callable(action.effects) or bool(action.effect_validator)
+        self.sees_all = (
+            callable(action.cost) or callable(action.effects) or bool(action.effect_validator)
+        )
 
 
 def _the_tool(state: State) -> None:

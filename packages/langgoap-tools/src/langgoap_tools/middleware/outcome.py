@@ -1,7 +1,6 @@
 """The end of a call, as its record: what it showed, or why it does not count."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, cast
 
 from langchain_core.tools import ToolException
@@ -59,8 +58,8 @@ def _updates_in(call: Proposal, content: Any, artifact: Any) -> ToolReading:
 
 def read(call: Proposal, content: Any, artifact: Any = None) -> Reading:
     updates = _updates_in(call, content, artifact)
-    found = reading.read(call.step, updates, call.state(), call.known)
-    return found._replace(result=updates.value)
+    updates.result = None  # the model has it, so it needs no summary
+    return reading.read(call.step, updates, call.state(), call.known)
 
 
 def returned(
@@ -96,7 +95,8 @@ def succeeded(call: Proposal, found: Reading, serde: SerializerProtocol | None) 
             origin.narrowed[key] = [it for it in names if it != key]
     # Of the links, only those that say which warnings it has dealt with are kept.
     dealt_with = {key: "" for key in origin.cautious if call.action.preconditions.get(key) is True}
-    record.origin = replace(origin, about=[], relied=dealt_with, changed={}, stale={}, order=0)
+    origin.about, origin.relied, origin.changed, origin.stale = [], dealt_with, {}, {}
+    origin.order, origin.deed = 0, False
     return success
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from langgoap.grounding.scopes import Grounding
 from langgoap.model.fingerprint import fingerprint
-from langgoap.model.ground import SCOPE_DIGITS, GroundAction, is_id, scoped
+from langgoap.model.ground import SCOPE_DIGITS, is_id, scoped
 from langgoap.model.step import step_id
 from langgoap.model.values import State
 from langgoap.rules.calls import CurrentCall
@@ -58,19 +58,19 @@ class Proposal:
         rules, memory, since, self._thread_key = now
         self.rules, self.memory = rules, memory
         self.guarded = guarded = rules[name]
-        self.action, self.written = guarded.action, written
+        self.action, self.step, self.written = guarded.action, guarded.step, written
+        self._text = repr(written)
         self.arguments, self.digests = guarded.signature.read(written)
         self.subject = guarded.signature.subject(self.arguments, self.digests)
         keys = memory.keys() if guarded.sees_all else (*guarded.reads, *guarded.writes)
         self.results = self._agreeing(keys)
         self.known = known = self._knowledge(self.results)
 
-        step = GroundAction(name, guarded.as_called)
-        origin = known.origin_of("", step)
+        origin = known.origin_of("", self.step)
         about = self._about(origin)
         call = self._identity(about)
-        self.step = GroundAction(scoped(name, call[:SCOPE_DIGITS]), guarded.as_called)
-        self.record = record = StepRecord(step_id(self.step.name, position), name)
+        own_id = step_id(scoped(name, call[:SCOPE_DIGITS]), position)
+        self.record = record = StepRecord(own_id, name)
         self.earlier = earlier = memory.last(call)
         if earlier and earlier.phase not in RETURNED:  # another attempt at the same step
             record.id, record.attempts = earlier.id, earlier.attempts
@@ -81,6 +81,10 @@ class Proposal:
         self.setbacks = [
             it for it in memory.setbacks(since) if may_be_same_thing(it.arguments or {}, about)
         ]
+
+    def is_written(self, arguments: State) -> bool:
+        """Whether these are its arguments still. Other middleware may change them in place."""
+        return arguments == self.written and repr(arguments) == self._text
 
     def _identity(self, about: Subject) -> str:
         """Equal for calls with equal arguments that are about the same things.
