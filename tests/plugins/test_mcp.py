@@ -14,6 +14,7 @@ from langgoap_tools.testing import ScriptedGoalModel
 from tests.plugins.shop import (
     APPROVE,
     Parent,
+    Shop,
     answers,
     refund_goal,
     replies,
@@ -27,6 +28,23 @@ DESK = {
     "command": sys.executable,
     "args": [str(Path(__file__).with_name("mcp_desk.py"))],
 }
+SHOP = DESK | {"args": [str(Path(__file__).parents[1] / "tools" / "mcp_server.py")]}
+
+
+async def test_g3_the_middleware_reads_json_text_and_blocks():
+    async with MultiServerMCPClient({"shop": SHOP}).session("shop") as session:
+        checks = [it for it in await load_mcp_tools(session) if it.name.startswith("check")]
+        assert {"check_as_text", "check_with_a_note"} < {it.name for it in checks}
+        for check in checks:
+            shop = Shop()
+            checking = goapify_tool(check, effects={"is_fraud": False}, read_only=True)
+            guard = GoapMiddleware([checking, shop.actions[1]])
+            names = check.name, "refund"
+            turns = [[(name, {"order_id": order})] for order in (13, 1) for name in names]
+            agent = create_agent(Parent(turns=turns), [check, shop.tools[1]], middleware=[guard])
+            statuses = [it.status for it in replies(await agent.ainvoke(say()))]
+            assert statuses == ["success", "error", "success", "success"], check.name
+            assert shop.calls == [("refund", 1)], check.name
 
 
 async def test_mcp_tools_take_typed_inputs_and_show_facts():

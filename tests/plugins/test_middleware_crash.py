@@ -1,9 +1,10 @@
 """A guarded agent is killed in a call, or resumed twice at once. The model is scripted."""
 
+import asyncio
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from threading import Barrier, Event
 from uuid import uuid4
 
@@ -179,23 +180,61 @@ def test_fire_once_is_refused_where_a_crash_would_leave_no_trace(tmp_path):
     assert ("durability" in replies(result)[0].text, bank.payments) == (True, [])
 
 
-@pytest.mark.parametrize("trial", range(5))
-def test_j7_an_answer_given_twice_at_once_makes_one_call(tmp_path, trial):
-    bank, ready, lost = Bank(tmp_path, require_human_approval=True), Barrier(2), Event()
-    bank.invoke(say())
+def answer_with_another(bank, connection, config, ready, lost):
+    """The winner's call lasts until the loser has been told."""
+    with connection as (saver, call):
+        agent = bank.build(saver, during=lambda: lost.wait(20))
+        ready.wait(60)
+        try:
+            return replies(call(agent, "invoke", YES, config))[-1].text
+        except GoapError:
+            lost.set()
+            return "busy"
 
-    def answer(_):
-        with bank.agent(during=lambda: lost.wait(20)) as agent:
-            ready.wait()
-            try:
-                return replies(agent.invoke(YES, thread()))[-1].text
-            except GoapError:
-                lost.set()
-                return "busy"
 
-    with ThreadPoolExecutor() as pool:
-        assert sorted(pool.map(answer, range(2))) == ["busy", "paid"]
-    assert len(bank.payments) == 1
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("kind", ["memory", *CLASSES])
+def test_j7_an_answer_given_twice_at_once_makes_one_call(tmp_path, request, kind, is_async):
+    bank, shared = Bank(tmp_path, require_human_approval=True), strict_saver()
+    url = kind in CLASSES and address(kind, request)
+
+    def in_memory(graph, method, *args):
+        return asyncio.run(graph.ainvoke(*args)) if is_async else graph.invoke(*args)
+
+    def connection():
+        return connect(kind, url, is_async) if url else nullcontext((shared, in_memory))
+
+    for trial in range(1, 6):
+        config, signals = thread(uuid4().hex), (Barrier(2), Event())
+        with connection() as (saver, call):
+            call(bank.build(saver), "invoke", say(), config)
+        with ThreadPoolExecutor() as pool:
+            jobs = [
+                pool.submit(answer_with_another, bank, connection(), config, *signals)
+                for _ in range(2)
+            ]
+        assert sorted(it.result() for it in jobs) == ["busy", "paid"]
+        assert len(bank.payments) == trial
+
+
+def answer_in_a_process(folder, kind, url, config, ready, lost, told):
+    bank = Bank(folder, require_human_approval=True)
+    told.put(answer_with_another(bank, connect(kind, url, False), config, ready, lost))
+
+
+@pytest.mark.parametrize("kind", CLASSES)
+def test_j7_so_does_one_that_two_processes_give(tmp_path, request, kind):
+    bank, config = Bank(tmp_path, require_human_approval=True), thread(uuid4().hex)
+    url, told = address(kind, request), processes.SimpleQueue()
+    with connect(kind, url, False) as (saver, _):
+        bank.build(saver).invoke(say(), config)
+    job = (tmp_path, kind, url, config, processes.Barrier(2), processes.Event(), told)
+    workers = [processes.Process(target=answer_in_a_process, args=job) for _ in range(2)]
+    for step in ("start", "join"):
+        for worker in workers:
+            getattr(worker, step)()
+    assert [it.exitcode for it in workers] == [0, 0]
+    assert (sorted([told.get(), told.get()]), len(bank.payments)) == (["busy", "paid"], 1)
 
 
 class PowerCut(BaseException):
