@@ -13,6 +13,7 @@ NAMES = (
     "storage",
     "plugins",
     "requests",
+    "middleware",
     "airline",
     "strategies",
     "cli",
