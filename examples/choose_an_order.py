@@ -32,7 +32,7 @@ def refund(order_id: int, amount: float) -> str:
 
 
 def main() -> list[str]:
-    picks = iter([{"about": "a desk lamp", "number": 2}, {"about": "a toaster", "number": None}])
+    picks = iter([{"is_listed": True, "number": 2}, {"is_listed": False, "number": None}])
     llm = models.chat_model(lambda _: models.call("choice", **next(picks)))
     desk = GoapGraph(
         [

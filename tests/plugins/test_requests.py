@@ -309,6 +309,14 @@ def test_nothing_runs_if_a_part_of_the_request_has_no_action(ask, openai):
     assert "send flowers" in answer["reason"]
 
 
+@pytest.mark.parametrize(("request_", "calls"), [("Refund 4", refunded(4)), ("Charge 4", [])])
+def test_a_refusal_is_questioned_only_if_the_request_names_the_action(openai, request_, calls):
+    shop, declined = Shop(), {"intent": "refund", "name": "unavailable"}
+    openai.script = [{"calls": [declined]}, {"calls": [call("refund", order_id=4)]}]
+    create_goap_tool(shop.actions, llm=openai.llm).invoke(request_)
+    assert shop.calls == calls
+
+
 def test_the_planner_picks_among_actions_that_do_the_same(ask):
     calls = []
     ways = [recorded(calls, it, effects={"sent": True}, cost=len(it)) for it in ("courier", "post")]
@@ -396,8 +404,8 @@ def test_a_large_catalog_shows_what_matches_and_the_planner_has_it_all(ask, open
 ORDERS = [{"id": 1, "item": "kettle", "token": "sk-1234"}, {"id": 2, "item": "lamp"}]
 
 
-def chosen(openai, run, number, orders=ORDERS):
-    openai.script = [{"about": "a lamp", "number": number}]
+def chosen(openai, run, number, orders=ORDERS, is_listed=True):
+    openai.script = [{"about": "a lamp", "is_listed": is_listed, "number": number}]
     pick = choose(openai.llm, name="pick", among="user.orders", by="message", result_key="order")
     assert pick.read_only
     state = {"user": {"orders": orders}, "message": "My lamp broke", "ledger": "private"}
@@ -426,6 +434,10 @@ def test_choose_fails_rather_than_give_anything_else(openai, run, number, orders
     result = chosen(openai, run, number, orders)
     assert "order" not in result["world_state"]
     assert cause in result["execution_history"][0].error
+
+
+def test_choose_fails_if_the_model_gives_a_number_for_what_it_did_not_find(openai, run):
+    assert "order" not in chosen(openai, run, 1, is_listed=False)["world_state"]
 
 
 def test_the_example_refunds_the_product_that_the_customer_names(monkeypatch):

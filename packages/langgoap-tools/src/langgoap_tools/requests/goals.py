@@ -66,7 +66,11 @@ def tasks_of(form: Form, items: Mapping[str, Item], request: str, state: State) 
         Forbidden: If the model found no action for something that is asked.
     """
     if unserved := [it.intent for it in form.calls if it.name == NO_MATCH]:
-        # Never questioned: asked again, a small model takes the nearest action, even the opposite.
+        # Asked again, a small model takes the nearest action, even the opposite one. So a refusal
+        # is questioned only if both the model and the request itself name the action.
+        words = set(re.findall(r"\w+", request.casefold()))
+        if all(it in items and words.issuperset(it.casefold().split("_")) for it in unserved):
+            raise InterpretationError(f"There is a function {unserved[0]!r}; call it.")
         raise cannot_serve("; ".join(unserved))
     if not form.calls:
         raise cannot_serve("it asks for nothing that they do.")
