@@ -164,15 +164,14 @@ class Catalog(Sequence[ActionSpec]):
 
     def dependencies_of(self, action: ActionSpec) -> list[str]:
         """The inputs that another action gives. The rest are looked up at the call."""
-        return [
-            key
-            for key in action.inputs
-            if key != action.human_input_key
-            and (
-                any(other.name != action.name for other in self.producers.get(key, ()))
-                or any(other.name != action.name for other in self.setters.get(key, ()))
-            )
-        ]
+        found = []
+        for key in action.inputs:
+            givers = self.producers.get(key, ())
+            if not givers or givers[0].name == action.name:
+                givers = [it for it in (*givers, *self.setters.get(key, ())) if it.name != action.name]
+            if givers and key != action.human_input_key:
+                found.append(key)
+        return found
 
     def named(self, name: str) -> ActionSpec:
         if name not in self.by_name:
