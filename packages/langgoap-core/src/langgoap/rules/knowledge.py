@@ -192,6 +192,9 @@ class Knowledge:
         """Note what a step uses, as it is taken up."""
         record.origin = self.origin_of(record.id, step)
         self.provenance.begin(record.origin)
+        if record.origin.sources:  # a bound argument may be a secret by its own name alone
+            bound = filter(self.values.is_computed, record.origin.about)
+            self.secrets.learn({key: self.values.get(key) for key in bound})
         return record.origin
 
     def give(self, origin: Origin, results: State) -> list[str]:
