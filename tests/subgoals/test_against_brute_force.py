@@ -126,24 +126,23 @@ class Result(NamedTuple):
 
 
 def task_with_replacements(rng):
-    facts, data = ["p", "q", "r"], ["doc", "note"]
-    actions = []
-    for number in range(rng.randint(4, 6)):
-        effects = {key: key != "r" for key in some(rng, facts, 1)}
-        outputs = some(rng, data, 1) or ([] if effects else ["doc"])
+    """Each fact has a giver or two, and some of those also give a new `doc` or `note`."""
+    facts, actions = {"p": True, "q": True, "r": False}, []
+    for number, fact in enumerate([*facts, *rng.choices(list(facts), k=rng.randint(1, 3))]):
+        outputs = rng.choice([[], [], ["doc"], ["doc"], ["note"]])
         actions.append(
             ActionSpec(
                 f"a{number}",
-                {key: key != "r" for key in some(rng, facts, 1) if key not in effects},
-                effects,
+                {key: facts[key] for key in some(rng, facts, 1) if key != fact},
+                {fact: facts[fact]},
                 rng.randint(1, 4),
-                inputs=dict.fromkeys(["doc"] if rng.random() < 0.5 else some(rng, data, 2), str),
+                inputs=dict.fromkeys(rng.choice([[], *[["doc"]] * 4, ["note"]]), str),
                 outputs=outputs,
                 read_only=rng.random() < 0.4,
                 about=[] if rng.random() < 0.1 else None,
             )
         )
-    return actions, GoalSpec({key: key != "r" for key in rng.sample(facts, rng.randint(2, 3))})
+    return actions, GoalSpec(facts)
 
 
 def is_usable(key, held):

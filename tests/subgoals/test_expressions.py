@@ -5,7 +5,16 @@ from dataclasses import dataclass
 import pytest
 from pydantic import BaseModel
 
-from langgoap import ActionSpec, DefinitionError, GoalSpec, SoftGoal, Subgoal, condition, plan
+from langgoap import (
+    ActionSpec,
+    DefinitionError,
+    GoalPolicy,
+    GoalSpec,
+    SoftGoal,
+    Subgoal,
+    condition,
+    plan,
+)
 from tests.subgoals.desk import Desk, reached
 
 DONE = {"done": True}
@@ -216,3 +225,21 @@ def test_a_condition_is_not_assumed_again_for_a_step_with_equal_arguments(desk):
     )
     reached(desk.run([*refunding(desk), other], GoalSpec(DONE), {"order_id": 5, "amount": 6}))
     assert desk.names == [look.name, "archive", "refund"]
+
+
+@pytest.mark.parametrize("asked", [{"good": True}, DONE])
+def test_each_item_has_its_own_tries_at_a_condition(desk, asked):
+    @condition
+    def good(review):
+        return review >= 10
+
+    actions = [
+        good,
+        desk.action("review", lambda draft: draft, gives="review", read_only=True),
+        desk.action("revise", lambda draft, review: draft + 1, gives="draft"),
+        desk.action("publish", needs={"good": True}, effects=DONE),
+    ]
+    each = Subgoal("all", asked, for_each={"draft": [8, -10, -20, -30, 9]}, optional=True)
+    result = desk.run(actions, GoalSpec(subgoals=[each], policy=GoalPolicy(max_replans=2)))
+    assert reached(result)["all"] == [True, None, None, None, True]
+    assert len(desk.called("revise")) == 2 * 4 + 1

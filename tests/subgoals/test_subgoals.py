@@ -407,3 +407,45 @@ def test_a_large_catalog_gives_the_same_plan():
     assert sorted(found.action_names) == ["check", "login", "refund", "t7"]
     goal = GoalSpec(subgoals=[each([1])], constraints=[ConstraintSpec("gpu", max=1)])
     assert len(plan({}, goal, [*others, *Desk().shop()]).steps) == 3
+
+
+def test_an_offered_subgoal_never_reads_the_runs_key_in_place_of_anothers_own():
+    desk = Desk()
+    inner = Subgoal("inner", outputs=["details"], bind={"order_id": "n"})
+    actions = [lookup(desk), inner, desk.action("use", lambda inner, n: None)]
+    with pytest.raises(DefinitionError, match=r"'outer' has its own 'n'.*subgoal 'inner'"):
+        desk.run(actions, [Subgoal("outer", call="use", for_each={"n": [1, 2]})], {"n": 9})
+
+
+@pytest.mark.parametrize(
+    "own", [{"for_each": {"password": ["hunter22"]}}, {"bind": {"password": "typed"}}]
+)
+def test_an_item_or_a_bound_value_may_be_a_secret(desk, own):
+    login = desk.action("login", lambda password: int(password))
+    result = desk.run([login], [Subgoal("s", call="login", **own)], {"typed": "hunter22"})
+    assert "invalid literal" in result["reason"]
+    assert "hunter22" not in f"{result['reason']} {result['subgoals']}"
+
+
+def test_each_item_orders_its_steps_so_that_nothing_goes_stale(desk):
+    actions = [
+        desk.action("check", lambda draft: None, effects={"ok": True}, read_only=True),
+        desk.action("rewrite", lambda draft: draft + "+", None, {"new": True}, "draft"),
+        desk.action("publish", lambda draft: None, {"ok": True, "new": True}, {"out": True}),
+    ]
+    reached(desk.run(actions, [Subgoal("s", {"out": True}, for_each={"draft": ["a", "b"]})]))
+    assert desk.called("check") == desk.called("publish") == ["a+", "b+"]
+
+
+def test_the_steps_of_an_item_that_is_given_up_are_undone(desk):
+    booked = {"booked": True}
+    actions = [
+        desk.action("book", lambda n: None, None, booked, undo=desk.action("free", lambda n: None)),
+        desk.action("pay", lambda n: 1 / n, booked, gives="receipt"),
+    ]
+    reached(
+        desk.run(
+            actions, [Subgoal("s", outputs=["receipt"], for_each={"n": [1, 0]}, optional=True)]
+        )
+    )
+    assert desk.called("free") == [0]

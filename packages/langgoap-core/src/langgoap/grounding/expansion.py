@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from langgoap.grounding.keys import OwnScope, digest
+from langgoap.grounding.keys import OwnScope, digest, digests_of
 from langgoap.grounding.templates import Pattern, Template
 from langgoap.model.expression import Source, is_expression
 from langgoap.model.ground import SCOPE_DIGITS, GroundAction, scoped
@@ -93,33 +93,34 @@ class Expander:
         self._own, self._labels = own, labels
         self._found = Expansion(subgoal)
         self._made: Counter[str] = Counter()
+        self._digests = digests_of(subgoal.inputs)
+        known.secrets.learn(subgoal.inputs)
 
     def expand(self) -> Expansion:
         subgoal, found = self._subgoal, self._found
         if not subgoal.for_each:
-            found.instances = [self._instance(None, subgoal.inputs, subgoal.when)]
+            found.instances = [self._instance(None, EMPTY, subgoal.when)]
             return found
-        whole, scope = self._begin(None, subgoal.inputs)
+        whole, scope = self._begin(None, EMPTY)
         when_of_item = subgoal.when if self._template.tests_each_item else None
         if subgoal.when and not when_of_item:
             self._test(whole, scope, subgoal.when)
         [(name, source)] = subgoal.for_each.items()
         items = self._items(whole, scope, source) if whole.is_wanted else ()
-        found.instances = (
-            [
-                self._instance(place, {**subgoal.inputs, name: item}, when_of_item)
-                for place, item in enumerate(items)
-            ]
-            if whole.is_wanted
-            else [whole]
-        )
+        if not whole.is_wanted:
+            found.instances = [whole]
+            return found
+        for place, value in enumerate(items):
+            found.instances.append(self._instance(place, {name: value}, when_of_item))
         return found
 
-    def _begin(self, item: int | None, inputs: State) -> tuple[Instance, OwnScope]:
+    def _begin(self, item: int | None, given: State) -> tuple[Instance, OwnScope]:
         subgoal, template, known = self._subgoal, self._template, self._known
         label = scope_label(subgoal.name, item) or ""
         apart = known.values.own.get(APART, EMPTY).get(label, EMPTY)
-        scope = OwnScope(known, subgoal, template, inputs, apart)
+        known.secrets.learn(given)
+        inputs, digests = {**subgoal.inputs, **given}, self._digests | digests_of(given)
+        scope = OwnScope(known, subgoal, template, inputs, digests, apart)
         instance = Instance(item, steps := [])
         for pattern in template.patterns:
             if pattern.action is template.call:
@@ -132,9 +133,9 @@ class Expander:
             self._labels.setdefault(it, label)
         return instance, scope
 
-    def _instance(self, item: int | None, inputs: State, when: Source | None) -> Instance:
+    def _instance(self, item: int | None, given: State, when: Source | None) -> Instance:
         subgoal = self._subgoal
-        instance, scope = self._begin(item, inputs)
+        instance, scope = self._begin(item, given)
         if when:
             self._test(instance, scope, when)
         if not instance.is_wanted:

@@ -116,8 +116,9 @@ class Trace:
             kept = (it for it, other in provenance.holders.items() if other.step in earlier)
             sources = (it for step in earlier for it in provenance.origins[step].about)
             subject = (it for _, it in provenance.subject(origin, key))
+            givers = ((it, provenance.origins[step].deed) for it, step in origin.relied.items())
             marks = origin.deed, key in origin.cautious, key in provenance.stale
-            found.add((key, *marks, *map(frozenset, (kept, sources, subject))))
+            found.add((key, *marks, *map(frozenset, (kept, sources, subject, givers))))
         return frozenset(found), frozenset(self._written.items()), frozenset(self.spoilt)
 
 

@@ -19,6 +19,10 @@ def digest(*texts: str) -> str:
     return blake2b(ascii(texts).encode(), digest_size=SCOPE_DIGITS // 2).hexdigest()
 
 
+def digests_of(inputs: State) -> dict[str, str]:
+    return {name: _digest_of(name, value) for name, value in inputs.items()}
+
+
 def _digest_of(name: str, value: object) -> str:
     if type(value) is str:
         return digest(name, value)
@@ -75,6 +79,7 @@ class OwnScope(Scope):
 
     Args:
         inputs: Its `inputs` and, if its list is known, the item.
+        digests: Those of their values.
         apart: For each input that must not be shared with others of equal value, a mark.
 
     Attributes:
@@ -87,11 +92,12 @@ class OwnScope(Scope):
         subgoal: Subgoal,
         template: Template,
         inputs: State,
+        digests: Mapping[str, str],
         apart: Mapping[str, str] = EMPTY,
     ) -> None:
         self._known, self._template, self._apart = known, template, apart
         self.keys, self.scopes = {}, {NONE: ""}
-        self._digests = {name: _digest_of(name, value) for name, value in inputs.items()}
+        self._digests = dict(digests)
         for name, value in inputs.items():
             known.values.inputs[self._add_input(name)] = value
         self._add_own_keys()

@@ -46,6 +46,8 @@ class Grounding:
             self._root.add_condition(name)
         if self.subgoals:
             self._check_no_cycle()
+        if self.catalog.offered:
+            self._check_no_nesting()
         for name, subgoal in self.subgoals.items():
             for pattern in self.templates[name].patterns if subgoal.expected else ():
                 if not pattern.inputs:
@@ -65,6 +67,21 @@ class Grounding:
             ]:
                 waits[name] = others
         check_no_cycle("Subgoals", waits)
+
+    def _check_no_nesting(self) -> None:
+        """An offered subgoal has one value in a run, so it can't see another subgoal's inputs."""
+        offered = self.catalog.offered
+        for name, outer in self.subgoals.items():
+            for inner in sorted(offered.keys() & self.templates[name].read - {*outer.own_keys}):
+                read = self.templates[inner].read.difference(offered[inner].own_keys)
+                hidden = (
+                    [*outer.inputs, *outer.for_each] if inner in outer.keys_read else outer.own_keys
+                )
+                for key in (it for it in hidden if it in read and inner != name):
+                    raise DefinitionError(
+                        f"Subgoal {name!r} has its own {key!r}, and needs the subgoal {inner!r}, "
+                        f"which would read the run's. Subgoals don't nest: give {inner!r} its own."
+                    )
 
     def shared(self, action: ActionSpec) -> GroundAction:
         """An action as it is outside any subgoal."""
@@ -111,7 +128,6 @@ class Grounding:
         for name, subgoal in self.subgoals.items():
             last = self.expansions.get(name)
             if last is None or any(get(key) is not it for key, it in last.decided_by.items()):
-                self.known.secrets.learn(subgoal.inputs)
                 expander = Expander(
                     subgoal, self.templates[name], self.known, self.own, self._labels
                 )

@@ -9,6 +9,8 @@ from langgoap.grounding.task import GroundTask
 from langgoap.model.values import EMPTY
 from langgoap.rules.records import Phase
 
+_FREE = {"cost": 0.0, "resources": EMPTY, "duration": None}
+
 
 def price_shared_calls(task: GroundTask, grounding: Grounding) -> None:
     """Give each such step a variant that is free once the call has been made."""
@@ -32,9 +34,6 @@ def price_shared_calls(task: GroundTask, grounding: Grounding) -> None:
                 task.put(action.but(name=free, preconditions=needs, **_FREE))
                 task.stands_for[free] = name
             task.amend(name, gives=made)
-
-
-_FREE = {"cost": 0.0, "resources": EMPTY, "duration": None}
 
 
 def _alike(grounding: Grounding) -> dict[str, list[str]]:

@@ -168,7 +168,9 @@ class Catalog(Sequence[ActionSpec]):
         for key in action.inputs:
             givers = self.producers.get(key, ())
             if not givers or givers[0].name == action.name:
-                givers = [it for it in (*givers, *self.setters.get(key, ())) if it.name != action.name]
+                givers = [
+                    it for it in (*givers, *self.setters.get(key, ())) if it.name != action.name
+                ]
             if givers and key != action.human_input_key:
                 found.append(key)
         return found

@@ -63,10 +63,8 @@ def observe(run: Run, updates: State, *, sensed: bool = False, echoes: bool = Fa
 def upset(run: Run, step: GroundAction, record: StepRecord, reason: str, *, counts: bool) -> None:
     """One step has not gone as planned. In a long list, the other items go on for now."""
     reason, frontier = run.grounding.readable(reason), run.frontier
-    if step.subgoal:  # each item has its own `max_replans`
-        limit = min(part.policy.max_replans for part in run.route.parts)
-        has_moved = record.phase is Phase.DONE or frontier.finished_since
-        counts = counts and not (has_moved and run.known.finished_uses(step.name) <= limit)
+    if step.subgoal and (record.phase is Phase.DONE or frontier.finished_since):
+        counts = counts and not has_tries_left(run, step.name)
     if step.subgoal and len(frontier.remaining) > _QUICK_TO_PLAN and _can_wait(run, step, record):
         run.progress.postponed = run.progress.postponed or {"reason": reason, "counts": counts}
         frontier.set_aside(run.place_of(record))
@@ -74,6 +72,12 @@ def upset(run: Run, step: GroundAction, record: StepRecord, reason: str, *, coun
         run.recheck(reason, counts=counts)
     else:
         run.replan(reason, counts=counts)
+
+
+def has_tries_left(run: Run, name: str) -> bool:
+    """Each item has its own `max_replans`, so a step of one has a first try and that many more."""
+    limit = min(part.policy.max_replans for part in run.route.parts)
+    return run.known.finished_uses(name) <= limit + 1
 
 
 def _can_wait(run: Run, step: GroundAction, record: StepRecord) -> bool:

@@ -10,6 +10,7 @@ from langgoap.model.plan import PlannedSubgoal
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.rules.values import ABSENT
 from langgoap.runtime import limits
+from langgoap.runtime.recheck import has_tries_left
 from langgoap.runtime.run import Run
 
 
@@ -29,7 +30,8 @@ def settle_due(run: Run) -> None:
         elif not _is_as_planned(run, planned):
             cause = run.progress.recheck or run.progress.postponed or {}
             reason = cause.get("reason", f"The subgoal {name!r} was not reached.")
-            run.replan(reason, counts=cause.get("counts", True))
+            counts = cause["counts"] if cause else not _is_making_headway(run, name)
+            run.replan(reason, counts=counts)
         else:
             if settle(run.grounding.expansions[name], run.progress.first_step, known):
                 run.recheck(f"{name!r} has a new value.", counts=True)
@@ -42,6 +44,18 @@ def _is_as_planned(run: Run, planned: PlannedSubgoal) -> bool:
     return expansion is not None and all(
         it.skipped or (it.item or 0) in given_up or is_reached(it, run.known)
         for it in expansion.instances
+    )
+
+
+def _is_making_headway(run: Run, name: str) -> bool:
+    """Whether an item that is not reached has just had one of the tries that are its own."""
+    expansion, known = run.grounding.expansions.get(name), run.known
+    left = (it for it in expansion.instances if not is_reached(it, known)) if expansion else ()
+    return any(
+        uses[-1].position >= run.progress.first_step and has_tries_left(run, step)
+        for it in left
+        for step in it.steps
+        if step in run.grounding.own and (uses := known.uses.get(step))
     )
 
 
