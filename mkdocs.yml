@@ -80,6 +80,7 @@ nav:
       - benchmarks/storage.md
       - benchmarks/strategies.md
       - benchmarks/plugins.md
+      - benchmarks/nestful.md
       - benchmarks/airline.md
       - benchmarks/requests.md
       - benchmarks/cli.md

@@ -8,7 +8,7 @@ from typing import Any
 from langgoap import ActionSpec, ConstraintSpec, GoalSpec, Subgoal, plan
 
 SIZES = (100, 1000)
-REPEATS = 3
+REPEATS = 2
 
 
 def case(
