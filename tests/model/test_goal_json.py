@@ -116,3 +116,13 @@ def test_from_dict_names_what_is_wrong():
         GoalSpec.from_dict('{"outputs": ["x"]}')
     with pytest.raises(DefinitionError, match="Did you mean 'outputs'"):
         GoalSpec.from_dict({"output": ["x"]})
+
+
+def test_a_deadline_is_in_seconds_or_iso_8601():
+    def deadline(value):
+        return GoalSpec.from_dict({"outputs": ["x"], "deadline": value}).deadline
+
+    assert {*map(deadline, [90, 90.0, "90", "PT1M30S", "00:01:30"])} == {timedelta(seconds=90)}
+    for unclear in (True, "15:00", "soon", "nan", 10**400):
+        with pytest.raises(DefinitionError, match="give seconds"):
+            deadline(unclear)

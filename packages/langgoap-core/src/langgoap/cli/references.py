@@ -16,6 +16,7 @@ import langgoap
 from langgoap.model.errors import DefinitionError, GoapError, did_you_mean
 
 _LIBRARIES = ("<", *langgoap.__path__, *map(sysconfig.get_path, ("stdlib", "purelib")))
+_USUAL_DEPTH = 20  # only deeper JSON is held to the limits, whose module loads Pydantic
 _JSON_HINTS: dict[type, str] = {
     UnicodeDecodeError: " Save it as UTF-8.",
     json.JSONDecodeError: " JSON has no comments, code fences, trailing commas or single quotes,"
@@ -122,27 +123,38 @@ def _import_file(path: Path) -> ModuleType:
 def _parse(origin: str, content: str | bytes) -> Any:
     if not content.strip():
         raise DefinitionError(f"{origin} is empty. An empty JSON object is {{}}.")
-    # Imported only now, since it loads Pydantic.
-    from langgoap.model.bounds import MAX_DEPTH, MAX_DIGITS, check_value, is_unicode
 
     def integer(digits: str) -> int:
-        if len(digits.lstrip("-")) > MAX_DIGITS:
-            raise DefinitionError(f"{origin} holds an integer of over {MAX_DIGITS:,} digits.")
-        return int(digits)
+        try:
+            return int(digits)
+        except ValueError:
+            limit = sys.get_int_max_str_digits()
+            raise DefinitionError(f"{origin} holds an integer of over {limit:,} digits.") from None
 
     try:
         data = json.loads(content, object_pairs_hook=_without_twins, parse_int=integer)
+        json.dumps(data, ensure_ascii=False).encode()  # raises on a lone surrogate
     except DefinitionError:
         raise
+    except UnicodeEncodeError:
+        raise DefinitionError(f"{origin} holds a lone surrogate, which is not Unicode.") from None
     except RecursionError:
+        from langgoap.model.bounds import MAX_DEPTH
+
         raise DefinitionError(f"{origin} is nested more than {MAX_DEPTH} levels deep.") from None
     except ValueError as error:
         hint = _JSON_HINTS.get(type(error), "")
         raise DefinitionError(f"{origin} is not valid JSON: {error}.{hint}") from None
-    check_value(origin, data)
-    if not is_unicode(json.dumps(data, ensure_ascii=False)):
-        raise DefinitionError(f"{origin} holds a lone surrogate, which is not valid Unicode.")
+    if not _is_shallow(data, _USUAL_DEPTH):
+        from langgoap.model.bounds import check_value
+
+        check_value(origin, data)
     return data
+
+
+def _is_shallow(data: object, levels: int) -> bool:
+    parts = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+    return levels > 0 and all(_is_shallow(it, levels - 1) for it in parts)
 
 
 def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """Goals written as JSON. Imported on first use, because Pydantic is slow to load."""
 
+from contextlib import suppress
 from dataclasses import MISSING, fields
 from datetime import timedelta
 from math import isfinite
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from langgoap.model import checks
 from langgoap.model.bounds import MAX_DEPTH, check_value
@@ -85,6 +86,18 @@ class GoalJson(_Closed):
     deadline: timedelta | None = None
     capacities: dict[str, int] = {}
     policy: PolicyJson = PolicyJson()
+
+    @field_validator("deadline", mode="wrap")
+    @classmethod
+    def _in_seconds(cls, value: Any, as_timedelta: Any) -> Any:
+        # Pydantic reads `true` as a second, and "15:00" as hours, where minutes may be meant.
+        is_ambiguous = isinstance(value, bool) or (isinstance(value, str) and value.count(":") == 1)
+        with suppress(ValueError):
+            value = float(value) if isinstance(value, str) else value
+        with suppress(ValidationError):
+            if not is_ambiguous:
+                return as_timedelta(value)
+        raise ValueError('give seconds, or an ISO 8601 duration such as "PT15M"')
 
     def build(self) -> GoalSpec:
         parts: dict[str, Any] = {
