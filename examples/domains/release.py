@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from langgoap import ActionSpec, GoalSpec
+from langgoap import ActionSpec, GoalSpec, GoapGraph
 
 
 def step(name: str, needs: list[str], gives: str, minutes: int, **options) -> ActionSpec:
@@ -18,6 +18,7 @@ ACTIONS = [
     step("test_sharded", ["built"], "tested", 3, cost=4),
     step("release", ["tested", "scanned", "documented"], "released", 2),
 ]
+PARALLEL = GoapGraph(ACTIONS, parallel=True)
 START = {"merged": True}
 GOAL = GoalSpec({"released": True})
 HOTFIX = GoalSpec({"released": True}, deadline=timedelta(minutes=15))

@@ -8,6 +8,7 @@ from examples.models import chat_model
 from langgoap import goapify_tool
 
 PLAN = "Give three short web searches for this question, one to a line, and nothing else."
+NOTE = "In one sentence, give what this page says that bears on the question."
 WRITE = "Answer the question in under 120 words, from the sources alone. Cite them like [1]."
 REVISE = "Rewrite the report as the editor asks, from the sources alone. Cite them like [1]."
 
@@ -17,6 +18,8 @@ def script(messages: list[BaseMessage]) -> AIMessage:
     task, text = messages[0].text, messages[1].text
     if task == PLAN:
         return AIMessage("SQLite concurrent writes\nSQLite server setup\nPostgreSQL replication")
+    if task == NOTE:
+        return AIMessage(text.splitlines()[-1])
     sources = [line.split(" ", 2) for line in text.splitlines() if line.startswith("[")]
     quotes = [f"{quote} {number}" for number, _, quote in sources]
     return AIMessage("\n".join(quotes if task == REVISE else quotes[:3]))
@@ -51,6 +54,13 @@ def search_web(queries: list[str]) -> list[str]:
 def search_archive(queries: list[str]) -> list[str]:
     """Find sources in our archive, which is small and older than the web."""
     return gather(lambda query: best_match(query, ARCHIVE), queries)
+
+
+@tool
+def take_notes(question: str, hit: dict) -> str:
+    """Say what one search hit adds, with its address."""
+    note = ask(NOTE, f"{question}\n{hit['content'][:2000]}")
+    return f"{hit['url']} {' '.join(note.split())}"
 
 
 @tool

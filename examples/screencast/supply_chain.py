@@ -46,7 +46,7 @@ def order(part: str, supplier: str, usd: int, days: int) -> ActionSpec:
 
 actions = [order(*offer) for offer in OFFERS]
 history = StoreExecutionHistory(InMemoryStore(), cooldown=timedelta(days=1))
-buyer = GoapGraph(actions, history=history)
+buyer = GoapGraph(actions, history=history, parallel=True)  # the deadline needs overlap
 
 
 def stocked(usd: int) -> GoalSpec:

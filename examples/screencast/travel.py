@@ -1,4 +1,4 @@
-"""Book a trip within a budget, and never pay for the flight twice.
+"""Book a trip within a budget, never pay for the flight twice, and cancel it if there is no bed.
 
 The airline, the hotels and their prices are made up, and the traveller's answer is scripted.
 """
@@ -12,16 +12,19 @@ from langgoap import (
     ConstraintSpec,
     GoalSpec,
     GoapGraph,
+    NotPerformed,
     SoftGoal,
     plan,
     visualize,
 )
 
-charges = []
+charges, cancelled, sold_out = [], [], set()
 
 
 def booking(name: str, needs: list[str], gives: list[str], usd: int) -> ActionSpec:
     def execute(state: dict) -> None:
+        if name in sold_out:
+            raise NotPerformed("sold out")
         charges.append(name)
         if name == "fly_direct":
             raise TimeoutError("no answer from the airline")  # but it has charged the card
@@ -34,6 +37,7 @@ def booking(name: str, needs: list[str], gives: list[str], usd: int) -> ActionSp
         resources={"usd": usd},
         qos=FIRE_ONCE,
         execute=execute,
+        undo=ActionSpec(f"cancel {name}", execute=lambda state: cancelled.append(name)),
     )
 
 
@@ -70,3 +74,8 @@ if __name__ == "__main__":
     print("The traveller finds the ticket in their inbox, so it happened.")
     result = agent.invoke(Command(resume={"happened": True}), thread)
     print(f"{result['status']} for ${result['spent']['usd']:.0f}. Charged once each: {charges}")
+
+    print("\nThe next traveller has $600, and finds every hotel sold out.")
+    sold_out.update(["hotel_in_town", "hotel_by_the_airport"])
+    no_bed = agent.invoke({"goal": trip(600)}, {"configurable": {"thread_id": "next trip"}})
+    print(f"{no_bed['status']}. Undone: {no_bed['undone']}")

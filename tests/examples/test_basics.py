@@ -19,7 +19,7 @@ def test_cli(notebook):
     printed = " ".join(notebook("cli").printed.split())
     assert "5 steps, cost 5, takes 18m" in printed
     assert "'test_sharded' is not in the plan" in printed
-    assert "exit status 1" in printed
+    assert "exit status 1" in printed and "test: falls back on test_sharded, cost 9" in printed
     assert "ok test_sharded" in printed and printed.endswith("goal_achieved")
 
 

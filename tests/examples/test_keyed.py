@@ -100,7 +100,7 @@ def test_deep_agents_subagent(services, notebook):
 
 
 def test_cost_bounded_research_agent(services, notebook):
-    services.replies += [QUERIES, "Draft", "Edited"]
+    services.replies += [QUERIES, "Draft", "Edited", QUERIES]
     result = notebook("cost_bounded_research_agent").result
     assert steps(result)[1] == "search_web!"
     assert (result["world_state"]["report"], result["spent"]["cost_usd"]) == ("Edited", 0.08)
@@ -108,9 +108,10 @@ def test_cost_bounded_research_agent(services, notebook):
 
 def test_deep_research_agent(services, notebook):
     report = "[1] [2] [3] [4] [5]"
-    services.goals += [{"calls": [call("run", question="Which database?")]}]
+    unsaid = dict.fromkeys(["hit", "hits", "verdict"])
+    services.goals += [{"calls": [call("run", question="Which database?", **unsaid)]}]
     services.replies += [calls("task", subagent_type="researcher", description="Which database?")]
-    services.replies += [QUERIES, "No citations", report, "Done"]
+    services.replies += [QUERIES, *["A note"] * 5, "No citations", report, "Done"]
     assert notebook("deep_research_agent").wiki == [report]
 
 

@@ -39,4 +39,5 @@ def test_travel(script):
     run = script("screencast.travel")
     assert [it.total_cost for it in run.options.values()] == [580, 760, 1000]
     assert run.result["status"] == "goal_achieved"
-    assert run.charges == ["fly_direct", "hotel_by_the_airport", "food_tour"]
+    assert run.charges == ["fly_direct", "hotel_by_the_airport", "food_tour", "fly_with_a_stop"]
+    assert run.no_bed["undone"] == run.cancelled == ["fly_with_a_stop"]

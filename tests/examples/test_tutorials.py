@@ -24,6 +24,7 @@ def test_cost_bounded_research_agent(notebook):
     assert nb.quality == {0.03: 1, 0.05: 2, 0.06: 3, 0.08: 4}
     assert steps(nb.result) == ["plan_queries", "search_web!", "search_archive", "write_and_edit"]
     assert nb.result["spent"]["cost_usd"] == 0.08
+    assert (nb.stopped["status"], nb.stopped["spent"]["cost_usd"]) == ("terminated", 0.04)
 
     nb.search.web.reset(revoke_after=1)
     graph = nb.GoapGraph(nb.actions, cost_per_1k_tokens=nb.models.PRICES)
@@ -42,7 +43,8 @@ def test_deep_research_agent(notebook):
     names = [step["action"] for step in nb.answer["steps"]]
     assert names[-5:] == ["write_report", "review", "revise_report", "review", "publish"]
     assert nb.wiki == [nb.request["args"]["report"]] and "[5]" in nb.wiki[0]
-    assert nb.answer["spent"] == {"cost_usd": 0.08}
+    assert nb.answer["spent"] == {"cost_usd": 0.09}
+    assert sorted(it["item"] for it in nb.answer["steps"] if "item" in it) == [0, 1, 2, 3, 4]
 
 
 def test_flexible_job_shop(notebook):
