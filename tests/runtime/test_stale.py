@@ -123,7 +123,8 @@ def test_f1_an_edit_of_a_bound_id_is_not_taken_as_checked(run, source, check_is_
     [
         ("asked", lambda asked: asked <= 40, True),
         ("form.asked", lambda amount, form: amount <= 40, True),
-        ("form.asked", lambda form: form["asked"] <= 40, False),
+        ("form.asked", lambda form: form["asked"] <= 40, True),
+        ("not_null(form.asked)", lambda form: form["asked"] <= 40, False),
     ],
 )
 @pytest.mark.parametrize("amount", [30, 400])

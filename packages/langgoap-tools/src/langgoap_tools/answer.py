@@ -22,8 +22,8 @@ class Answer(TypedDict):
         status: The run's status, or `"refused"` if the request gave no goal and nothing ran.
         reason: Why it ended short of the goal.
         changed_goal: What a stuck handler settled for, in place of what was asked.
-        steps: Each has `action` and `success`, and may have `subgoal`, `item`, `error`, `result`
-            or `reused`.
+        steps: Each has `action` and `success`, and may have `subgoal`, `item`, `error`,
+            `result`, `reused`, or in a subgoal the arguments that were `edited`.
         results: What the steps wrote, by key.
         spent: The resources charged.
         subgoals: The `status` and `reason` of each subgoal, or of each of its items.
@@ -73,14 +73,14 @@ def report(
         # What only passed from step to step must not fill the caller's context.
         if len(text := as_text(results[key])) > MAX_PASSING_RESULT_CHARS:
             results[key] = clip(text, MAX_PASSING_RESULT_CHARS)
+    falls_short = run["reason"] or run["subgoals"]  # an optional one may be unmet
     is_changed = _asked(run["goal"]) != _asked(goal)
     details = {
         "reason": run["reason"],
         "changed_goal": is_changed and secrets.shown("", _asked(run["goal"])),
         "results": results,
         **{key: run[key] for key in ("spent", "subgoals", "undone", "left_standing")},
-        "missing_inputs": run["reason"]
-        and [it for it in run["missing_inputs"] if it in open_inputs],
+        "missing_inputs": falls_short and [it for it in run["missing_inputs"] if it in open_inputs],
         "edited_inputs": {key: it.arguments.get(key) for it in history for key in it.edited},
     }
     answer = Answer(status=run["status"], steps=[_step(result) for result in history])
@@ -101,5 +101,10 @@ def _asked(goal: Goal) -> list[dict[str, Any]]:
 
 def _step(result: ActionResult) -> dict[str, Any]:
     note = "An equal call was made before, so this one was not: this is its result."
-    notes = {"result": result.summary, "reused": note if result.reused else None}
+    edited = {key: result.arguments.get(key) for key in result.edited} if result.subgoal else None
+    notes = {
+        "edited": edited or None,
+        "result": result.summary,
+        "reused": note if result.reused else None,
+    }
     return step_of(result) | {name: text for name, text in notes.items() if text is not None}

@@ -208,12 +208,14 @@ def _host_graph(
     options: State,
 ) -> GoapGraph:
     actions = getattr(actions, "goap_graph", actions)  # a compiled graph
-    ready = actions if isinstance(actions, GoapGraph) else GoapGraph(cast(Any, actions))
-    settings = {it.name: getattr(ready, it.name) for it in fields(GoapGraph)} | dict(options)
+    ready: dict[str, Any] = {"actions": actions}
+    if isinstance(actions, GoapGraph):
+        ready = {it.name: getattr(actions, it.name) for it in fields(GoapGraph)}
+    settings = ready | dict(options)
     # Caps from each place add up: none replaces another.
     settings["constraints"] = [
         cap
-        for caps in (ready.constraints, options.get("constraints", ()), constraints)
+        for caps in (ready.get("constraints", ()), options.get("constraints", ()), constraints)
         for cap in checks.instances("constraints", caps, ConstraintSpec)
     ]
     return GoapGraph(**settings if goal is None else settings | {"goal": goal})

@@ -96,6 +96,7 @@ class Statuses:
     ) -> None:
         self._grounding, self._search, self._otherwise = grounding, search, otherwise
         self._of_shape: dict[object, str] = {}
+        self.lacking: set[str] = set()  # the inputs that an unmet one needed, and nothing gives
 
     def of(self, expansion: Expansion) -> object:
         found = [self._status(it, expansion.subgoal.name) for it in expansion.instances]
@@ -112,13 +113,15 @@ class Statuses:
         grounding = self._grounding
         notes = " ".join(_notes(grounding, _keys_of(instance, grounding), instance.steps))
         if instance.awaited:
+            self.lacking.update(map(unscoped, instance.awaited))
+            self.lacking -= {*grounding.catalog.producers, *grounding.subgoals}
             keys = listed([*map(unscoped, instance.awaited)])
             return f"It needs {keys}, which the run did not get. {notes}".strip()
         if reason := instance.problem or notes or self._otherwise:
             return reason
         # With nothing to tell them apart, subgoals of one shape fall short for one reason.
         if (shape := grounding.templates[name]) not in self._of_shape:
-            self._of_shape[shape] = _why_given_up(instance, self._search())
+            self._of_shape[shape] = _why_given_up(instance, self._search(), self.lacking)
         return self._of_shape[shape]
 
 
@@ -129,14 +132,17 @@ def _keys_of(instance: Instance, grounding: Grounding) -> Sequence[str]:
     return list(dict.fromkeys(keys))
 
 
-def _why_given_up(instance: Instance, search: Search) -> str:
+def _why_given_up(instance: Instance, search: Search, lacking: set[str]) -> str:
     goal = GoalSpec(instance.conditions, outputs=[*instance.outputs.values()])
     alone = replace(search, goal=replace(goal, capacities=search.goal.goals[-1].capacities))
     found = alone.run()
     if not found.plans:
         return " ".join(why_no_plan(alone, found))
-    for _, action, key in missing_inputs(found.plans[0], search.grounding):
-        return f"{action!r} needs the input {key!r}."
+    if needs := {
+        key: action for _, action, key in missing_inputs(found.plans[0], search.grounding)
+    }:
+        lacking.update(needs)
+        return " ".join(f"{action!r} needs the input {key!r}." for key, action in needs.items())
     bounds = [it.name or it.key for part in search.goal.goals for it in part.bounds if it.hard]
     if not bounds:
         return "It can't be reached together with the rest of the goal."

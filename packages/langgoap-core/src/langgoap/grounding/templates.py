@@ -178,9 +178,18 @@ class Template:
         read = self.read.union(inner, keys_of(subgoal.when))
         for key in subgoal.own_keys:
             if key not in read:
+                self._check_it_can_be_given(subgoal)
                 raise DefinitionError(
                     f"Subgoal {subgoal.name!r}: no step toward it reads {key!r}."
                     f"{did_you_mean(key, self.read - self._names)}"
+                )
+
+    def _check_it_can_be_given(self, subgoal: Subgoal) -> None:
+        given = {*self._catalog.producers, *self._catalog.setters, *self._catalog.conditions}
+        for key in (*subgoal.outputs, *subgoal.conditions):
+            if key not in given and key not in self._names:
+                raise DefinitionError(
+                    f"Subgoal {subgoal.name!r}: no action gives {key!r}.{did_you_mean(key, given)}"
                 )
 
     def _spread(self, actions: list[ActionSpec]) -> None:

@@ -1,6 +1,7 @@
 """May this step start? Caps are the ledger's to say, and who must approve is `approval`'s."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from langgoap.model.ground import GroundAction, unscoped
 from langgoap.planning import listed
 from langgoap.rules.knowledge import Knowledge
 from langgoap.rules.records import Phase, StepRecord
-from langgoap.rules.values import ABSENT, Unusable
+from langgoap.rules.values import ABSENT, Unusable, evaluate
 
 
 class Cause(Enum):
@@ -97,6 +98,10 @@ def why_unmet(key: str, known: Knowledge) -> str | None:
         return f"{giver!r} found that {name!r} is true, and no second opinion can clear that."
     derived = values.derived.get(key)
     if derived and derived.reason is not None and values.get(key) is False:
+        value = evaluate(replace(derived, reason=None), [*map(values.get, derived.keys.values())])
+        if type(value) is Unusable:  # a mistake in it would otherwise pass for the rule itself
+            why = known.secrets.error(value.error)
+            return f"The condition {name!r} does not hold, as {why}. {derived.reason}".strip()
         return (
             f"The condition {name!r} does not hold{': ' if derived.reason else '.'}{derived.reason}"
         )

@@ -120,20 +120,37 @@ class Knowledge:
                 self.move(record, Phase.OPEN)
         return record
 
-    def call_of(self, step: GroundAction, record: StepRecord) -> str:
-        """Equal for steps of one action with equal arguments that are about the same values."""
+    def call_of(self, step: GroundAction, record: StepRecord, *, loosely: bool = False) -> str:
+        """Equal for steps of one action with equal arguments that are about the same values.
+
+        `loosely`, an id that a booking has just made counts as that booking's own arguments.
+        """
         assert record.origin is not None
         keys = [key for _, key in self.provenance.subject(record.origin)]
         named = {unscoped(key): key for key in keys}
         named |= {name: step.read_key(name) for name in step.action.argument_types}
         values = self.values
-        found = sorted(
-            (name, values.fingerprint(key)) for name, key in named.items() if values.has(key)
-        )
+        read = self._made_from if loosely else values.fingerprint
+        found = sorted((name, read(key)) for name, key in named.items() if values.has(key))
         if not step.action.fire_once:  # where in doubt, that is not made twice, and any other is
             objects = ((name, values.get(key)) for name, key in sorted(named.items()))
             found += [(name, type(it).__name__) for name, it in objects if hasattr(it, "__dict__")]
         return fingerprint(repr([step.action.name, found]))
+
+    def _made_from(self, key: str) -> str:
+        """A fingerprint of the call that gave a value, if that has an undo; else of the value."""
+        holder = self.provenance.holders.get(key)
+        action = holder and self.catalog.by_name.get(self.records[holder.step].action)
+        if not (holder and action and action.undo):
+            return self.values.fingerprint(key)
+        older = (it for it in holder.about if self._is_older(it, holder))
+        return fingerprint(
+            [action.name, sorted((unscoped(it), self._made_from(it)) for it in older)]
+        )
+
+    def _is_older(self, key: str, than: Origin) -> bool:
+        holder = self.provenance.holders.get(key)
+        return self.values.has(key) and (holder is None or holder.order < than.order)
 
     def repeats_of(self, record: StepRecord) -> int:
         """How many steps of this run had this one's `call` before it."""

@@ -37,9 +37,24 @@ def needed_for(keys: Iterable[str], since: int, known: Knowledge) -> set[str]:
         known: What is known.
     """
     holders = known.provenance.holders
-    roots = [it.id for it in known.records.values() if it.needed or it.position >= since]
-    roots = [it for it in roots if has_happened(known.records[it]) and not known.records[it].undoes]
-    return known.provenance.relied_on([*roots, *(holders[it].step for it in keys if it in holders)])
+    records, provenance = known.records, known.provenance
+    # What led up to a call that an earlier run had made served nothing.
+    reused = {it.id for it in records.values() if it.reused and not _follows_own(it, known)}
+    in_vain = provenance.relied_on(reused) - reused
+    roots = [
+        it.id
+        for it in records.values()
+        if it.needed or (it.position >= since and it.id not in in_vain)
+        if has_happened(it) and not it.undoes
+    ]
+    roots += (holders[it].step for it in keys if it in holders)
+    return provenance.relied_on(set(roots) - reused)
+
+
+def _follows_own(record: StepRecord, known: Knowledge) -> bool:
+    """Whether a reused result is that of another step of this run, on which it then relies."""
+    relied = record.origin.relied.values() if record.origin else ()
+    return any(known.records[it].call == record.call for it in relied)
 
 
 def mark_for_undo(known: Knowledge, keeping: Collection[str] = ()) -> None:

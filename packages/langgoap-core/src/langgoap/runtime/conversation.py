@@ -88,7 +88,7 @@ class Conversation:
     def _claim(self, key: str, owner: str, replacing: str | None) -> Logic[Claim]:
         calls = yield from self._open_calls()
         found = yield from self._look(key, calls)
-        if found and not (found.ticket == replacing and found.status in ("unknown", "earlier")):
+        if found and not (found.ticket == replacing and found.status != "running"):
             return found
         call = self._entry(key, owner) | {"status": "yours"}
         if owner not in self._claimed:

@@ -62,6 +62,8 @@ def _is_making_headway(run: Run, name: str) -> bool:
 def _note_status(run: Run, name: str, statuses: Statuses) -> None:
     found = run.subgoals[name] = statuses.of(run.grounding.expansions[name])
     run.writer.merge("subgoals", name, found)
+    if not statuses.lacking.issubset(run.lacking):
+        run.lack([*run.lacking, *statuses.lacking])
 
 
 def before_edit(

@@ -14,6 +14,7 @@ from langgoap.model.goal import MultiGoal, routes
 from langgoap.model.plan import Plan
 from langgoap.planning import find_flaw
 from langgoap.rules.records import Phase
+from langgoap.rules.undo import standing
 from langgoap.runtime import limits, subgoals
 from langgoap.runtime.recheck import read_sensors
 from langgoap.runtime.run import EXECUTOR, OBSERVER, OUT_OF_REPLANS, Run
@@ -133,6 +134,9 @@ def _search(run: Run, search: Search, strategy: Any) -> Plan | str:
         return _with_caps(run, " ".join([*opening, *why_no_plan(search, found)]))
     if lacks := _lacks_inputs(run, found.plans[0]):
         return lacks
+    if stranded := _would_strand(run, found.plans[0]):
+        run.end("failed", stranded)
+        return stranded
     _note_route(run, found)
     return found.plans[0]
 
@@ -146,10 +150,27 @@ def _lacks_inputs(run: Run, plan: Plan) -> str | None:
         lacking = [it for it in lacking if it[0] <= last]
     if not lacking:
         return None
+    for _, _, key in lacking:  # an offered subgoal that can't give its value says why
+        if (offered := run.grounding.expansions.get(key)) and offered.problem:
+            run.end("failed", offered.problem)
+            return offered.problem
     run.lack([key for _, _, key in lacking])
     needs = dict.fromkeys(f"{action!r} needs the input {key!r}." for _, action, key in lacking)
     opening = [] if run.known.ledger.calls else ["Nothing ran."]
     return run.grounding.readable(" ".join([*opening, *needs, *notes_on_failures(run.grounding)]))
+
+
+def _would_strand(run: Run, plan: Plan) -> str | None:
+    """With no saver a pause is the end, and nothing would be left to undo the steps before it."""
+    undos = run.graph.undos
+    if run.session.saver or not undos:
+        return None
+    can_undo = any(it.action in undos for it in standing(run.known))
+    for action in plan.actions:
+        if (action.require_human_approval or action.waits) and can_undo:
+            return f"{action.name!r} pauses the run, which needs a checkpointer: compile(saver)."
+        can_undo |= action.name in undos
+    return None
 
 
 def _note_route(run: Run, found: Found) -> None:

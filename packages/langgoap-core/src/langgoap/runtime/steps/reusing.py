@@ -13,7 +13,7 @@ from langgoap.runtime.run import Run
 from langgoap.runtime.steps import ending, sharing
 from langgoap.runtime.steps.waiting import look_again
 
-_MADE_EARLIER = "It was made earlier in this conversation, with the same arguments."
+_MADE_EARLIER = "It was made earlier in this conversation, for the same things."
 
 
 def follows_another_step(run: Run, step: GroundAction, record: StepRecord) -> Logic[bool]:

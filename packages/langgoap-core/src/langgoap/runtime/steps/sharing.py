@@ -7,6 +7,7 @@ import json
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -86,7 +87,8 @@ def name_call(run: Run, step: GroundAction, record: StepRecord, arguments: State
     action, host, keys = step.action, run.session.host, {}
     if host.memory and not record.undoes:
         # Each call that one run asks for is made, so equal ones are numbered.
-        keys["memory"] = f"{action.name}:{record.call}#{run.known.repeats_of(record)}"
+        call = run.known.call_of(step, record, loosely=True) if run.graph.undos else record.call
+        keys["memory"] = f"{action.name}:{call}#{run.known.repeats_of(record)}"
     if run.graph.journal and action.once_per is not None:
         values = {name: digest(arguments.get(name)) for name in action.once_per}
         keys["journal"] = f"{action.name}:{fingerprint(values)}"
@@ -105,9 +107,19 @@ def look(run: Run, record: StepRecord) -> Logic[Claim | None]:
     """The claim that says most about a step's call, of those that a person has not cleared."""
     found = []
     for place, key in _places(run, record):
-        if (it := (yield from _do(place, "look", key))) and not _is_cleared(it, record):
+        if (it := (yield from _do(place, "look", key))) and not _is_cleared(
+            it := _for(record, place, it), record
+        ):
             found.append(it)
     return min(found, key=lambda it: _MOST_TELLING_FIRST.index(it.status), default=None)
+
+
+def _for(record: StepRecord, place: Any, found: Claim) -> Claim:
+    """A conversation's call that differs only in a new booking's id may be meant again, or not."""
+    is_alike = isinstance(place, Conversation) and found.status == "done"
+    if is_alike and not have_equal_arguments(found.owner, record.owner or ""):
+        return replace(found, status="earlier")
+    return found
 
 
 def _is_cleared(found: Claim, record: StepRecord) -> bool:
@@ -119,7 +131,7 @@ def claim(run: Run, record: StepRecord) -> Logic[Claim | None]:
     won: list[tuple[Any, str]] = []
     try:
         for place, key in _places(run, record):
-            found: Claim = yield from _do(place, "claim", key, record.owner)
+            found = _for(record, place, (yield from _do(place, "claim", key, record.owner)))
             if _is_cleared(found, record):
                 found = yield from _do(place, "claim", key, record.owner, replacing=found.ticket)
             if found.status != "yours" or found.repeated:

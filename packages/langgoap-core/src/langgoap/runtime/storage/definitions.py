@@ -111,7 +111,8 @@ def pack_plan(plan: Plan) -> dict[str, Any]:
 
 def unpack_plan(data: dict[str, Any], catalog: Catalog) -> Plan:
     """The plan that `pack_plan` was given. An action that is gone keeps only its name."""
-    values = {name: unpack(value) for name, value in data.items()}
+    # A newer format is refused by name once its state has loaded, so its fields are passed over.
+    values = {it.name: unpack(data[it.name]) for it in fields(Plan) if it.name in data}
     values["actions"] = [catalog.by_name.get(name) or ActionSpec(name) for name in data["actions"]]
     values["steps"] = [
         Step(step_id, action, subgoal=subgoal, item=item)
