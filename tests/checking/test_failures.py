@@ -102,12 +102,15 @@ def names(labels):
     return [it.partition(" ")[0] for it in labels]
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(60), 151, 317, 557])  # the last three share a call
 def test_each_failure_is_foretold_as_a_real_run_has_it(seed):
     actions, goal = random_task(random.Random(seed))
     report, costs = check(actions, goal, {"thing": 0}), {it.name: it.cost for it in actions}
-    for step, told in zip(report.plan.steps if report.plan else (), report.failures, strict=True):
-        run = run_failing(actions, goal, step)
+    steps = {it.label: it for it in report.plan.steps} if report.plan else {}
+    # Only a step that reuses another item's call has no failure of its own.
+    assert set(names(it.step for it in report.failures)) == set(names(steps))
+    for told in report.failures:
+        run = run_failing(actions, goal, steps[told.step])
         assert (told.fallback is not None) == (run["status"] == "goal_achieved"), told
         assert names(told.undone) == run["undone"], told
         assert names(told.left_standing) == run["left_standing"], told

@@ -31,7 +31,7 @@ def failures(rehearsal: Rehearsal, plan: Plan, remarks: list[str]) -> Iterator[F
         reached.setdefault(max(it.after, default=-1), []).append(it.name)
     records, series = Records(grounding), routes(rehearsal.goal)[0]
     for at, step in enumerate(plan.steps[: max(chosen, default=-1) + 1]):
-        if at in chosen:
+        if at in chosen and not rehearsal.is_reused(step):
             try:
                 found = _failure(rehearsal, records.copy(), plan, at)
             except PlanningLimitError:

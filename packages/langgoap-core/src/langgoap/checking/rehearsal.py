@@ -40,6 +40,7 @@ class Rehearsal(Search):
         changes: What the steps so far have written, by the run's keys.
         attempts: The ground action and the cost of each attempt so far.
         out: The ground actions that have failed, or may not run again.
+        made: The calls so far, as `call_of` names them.
         stage: How many goals of a series are reached.
         seconds: The time that has passed.
     """
@@ -48,6 +49,7 @@ class Rehearsal(Search):
     changes: dict[str, Any] = field(default_factory=dict)
     attempts: list[tuple[ActionSpec, float]] = field(default_factory=list)
     out: set[str] = field(default_factory=set)
+    made: set[str] = field(default_factory=set)
     stage: int = 0
     seconds: float = 0.0
     _compiled: dict[tuple[bool, bool], GroundTask] = field(default_factory=dict)
@@ -55,7 +57,7 @@ class Rehearsal(Search):
     def task(self, *, may_give_up: bool = False, to_explain: bool = False) -> GroundTask:
         task = self._at_the_start(may_give_up, to_explain).copy()
         task.start |= self.changes
-        task.barred |= self.out
+        task.barred |= self.out.union(it for it, own in task.stands_for.items() if own in self.out)
         task.goal = self._left_of(task.goal) if self.attempts else task.goal
         return task
 
@@ -103,6 +105,15 @@ class Rehearsal(Search):
         """The same from its start, if the host gives these inputs."""
         return replace(self, has_input=inputs.__contains__, _compiled={})
 
+    def call_of(self, name: str) -> str:
+        """The same for the steps of several items that are one call."""
+        step = self.grounding.own.get(name)
+        return step.like if step and step.like and not step.may_differ else name
+
+    def is_reused(self, step: Step) -> bool:
+        """Whether the next step takes the result of another item's call, and so can't fail."""
+        return step.id == step.name and self.call_of(step.name) in self.made
+
     def failing(self, step: Step, seconds: float) -> Rehearsal:
         """Where things stand if the next step, begun at that time, is charged and ruled out."""
         action = self._at_the_start()[step.name]
@@ -111,7 +122,9 @@ class Rehearsal(Search):
             action.but(resources=step.action.resources),
             evaluate(action, _seen(self._state()))[0],
         )
-        attempts, out = [*self.attempts, attempt], {*self.out, step.name}
+        call = self.call_of(step.name)
+        copies = (it for it in self.grounding.own if self.call_of(it) == call)
+        attempts, out = [*self.attempts, attempt], {*self.out, call, *copies}
         return replace(self, attempts=attempts, out=out, seconds=seconds)
 
     def take(self, step: Step, reached: Sequence[str]) -> None:
@@ -119,7 +132,8 @@ class Rehearsal(Search):
         task, state = self._at_the_start(), self._state()
         action = task[step.name]
         cost, effects = evaluate(action, _seen(state))
-        self.attempts.append((action, cost))
+        self.attempts += [] if self.is_reused(step) else [(action, cost)]
+        self.made.add(self.call_of(step.name))
         data = [key for key in (*task.catalog.outputs_of(action), *reached) if key not in state]
         self.changes |= {**dict.fromkeys(data, PENDING), **effects}
         if action.single_use:
@@ -142,6 +156,7 @@ class Records:
         self.known.values.inputs = source.values.inputs
         self.known.values.derived = source.values.derived
         self._labels: dict[str, str] = dict(of._labels) if of else {}
+        self._first: dict[str, str] = dict(of._first) if of else {}  # the step that made each call
 
     def copy(self) -> Records:
         return Records(self._grounding, self)
@@ -152,7 +167,10 @@ class Records:
         record = known.record_for(step)
         record.position, self._labels[record.id] = len(self._labels), planned.label
         record.once, record.arguments = step.action.fire_once, dict.fromkeys(step.action.inputs)
-        known.begin(step, record)
+        origin, call = known.begin(step, record), not step.may_differ and step.like
+        first = self._first.setdefault(call or step.name, record.id)
+        if known.records[first].name != record.name:
+            record.reused, origin.relied = True, {**origin.relied, first: first}
         known.move(record, Phase.STARTED)
         outcomes.succeed(step, record, self._reading(step), known)
 
