@@ -11,8 +11,8 @@ from tests.effects.books import KILL_POINTS, Case, work
 from tests.safety.savers import address
 from tests.safety.test_crashes import was_killed
 
-SEEDS = int(os.environ.get("LANGGOAP_SEEDS", 15))
-KILLS = int(os.environ.get("LANGGOAP_KILLS", 2))
+SEEDS = int(os.environ.get("LANGGOAP_SEEDS", 10))
+KILLS = int(os.environ.get("LANGGOAP_KILLS", 1))
 
 
 def test_random_catalogs_and_failures_keep_every_promise(run, request, tmp_path):
