@@ -19,6 +19,7 @@ from langgoap import (
     current_call,
     wait_for,
 )
+from langgoap.drive import Sleep
 from tests.runtime.kit import Thread, goal, outcomes, question
 from tests.safety.savers import connect, in_a_new_process
 
@@ -43,11 +44,11 @@ def slept(monkeypatch):
     """The run's waits, which take no time: the clock is moved on instead."""
     waits, now = [], time.time
 
-    async def sleep(self):
-        waits.append(self.seconds)
+    def sleep(seconds):
+        waits.append(seconds)
+        return Sleep(0)
 
-    monkeypatch.setattr("langgoap.drive.Sleep.run", lambda self: waits.append(self.seconds))
-    monkeypatch.setattr("langgoap.drive.Sleep.arun", sleep)
+    monkeypatch.setattr("langgoap.runtime.nodes.executor.Sleep", sleep)
     monkeypatch.setattr(time, "time", lambda: now() + sum(waits))
     return waits
 
