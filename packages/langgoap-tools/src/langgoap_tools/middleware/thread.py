@@ -3,6 +3,7 @@
 import json
 import zlib
 from base64 import b64decode, b64encode
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -11,7 +12,7 @@ from uuid import uuid4
 
 from langchain.agents.middleware import AgentState
 from langchain.agents.middleware.types import PrivateStateAttr
-from langgraph.channels import UntrackedValue
+from langgraph.channels import LastValue, UntrackedValue
 
 from langgoap.model.catalog import Catalog
 from langgoap.model.errors import GoapError
@@ -29,8 +30,14 @@ _CACHED_PAGES = 1024  # a few for each thread that is under way
 _OF_THE_ATTEMPT = ("id", "call", "attempts", "calls", "failures")
 
 
-def _collect(outcomes: dict[str, Any], more: dict[str, Any] | None) -> dict[str, Any]:
-    return {} if more is None else outcomes | more
+class _Outcomes(LastValue[dict[str, Any] | None]):
+    """Each call adds its own, and `None` clears them. A reducer would slow every superstep."""
+
+    def update(self, values: Sequence[dict[str, Any] | None]) -> bool:
+        for more in values:
+            earlier: Any = self.value if self.is_available() else {}
+            self.value = {} if more is None else earlier | more
+        return bool(values)
 
 
 class GuardedState(AgentState[Any]):
@@ -41,7 +48,7 @@ class GuardedState(AgentState[Any]):
 
     goap_thread: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
     goap_archive: NotRequired[Annotated[list[Any], PrivateStateAttr]]
-    goap_outcomes: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, _collect]]
+    goap_outcomes: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, _Outcomes]]
     # A `Live`. It is never stored, so a resume finds it missing.
     goap_live: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, UntrackedValue]]
     goap_book: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr]]  # format 1
