@@ -81,6 +81,7 @@ nav:
       - benchmarks/strategies.md
       - benchmarks/plugins.md
       - benchmarks/nestful.md
+      - benchmarks/middleware.md
       - benchmarks/airline.md
       - benchmarks/requests.md
       - benchmarks/cli.md
