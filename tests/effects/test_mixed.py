@@ -15,11 +15,12 @@ from langgoap import (
     GoapGraph,
     Journal,
     Subgoal,
+    check,
     condition,
     create_goap_tool,
     goapify_tool,
 )
-from tests.plugins.shop import APPROVE, REJECT, Parent, say, strict_saver, thread
+from tests.plugins.shop import APPROVE, REJECT, Parent, answers, say, strict_saver, thread
 from tests.runtime.kit import Thread, goal, question
 
 
@@ -53,8 +54,23 @@ def test_a_payment_for_a_second_booking_of_the_same_thing_is_asked_about(run, an
     agent, config = create_agent(model, [tool], checkpointer=strict_saver()), thread()
     [pause] = run(agent, say(), config)["__interrupt__"]
     assert "earlier" in pause.value["action_requests"][0]["description"]
-    run(agent, Command(resume=answer), config)
+    result = run(agent, Command(resume=answer), config)
     assert bank == ["hold", "wire", "hold", last]
+    assert ("made earlier" in answers(result)[-1].get("reason", "")) == (answer == REJECT)
+
+
+@pytest.mark.parametrize("is_dropped", [True, False])
+def test_what_a_dropped_run_left_is_told_once(run, is_dropped):
+    bank, world = Bank(), {"invoice_id": 11}
+    actions = bank.actions(require_human_approval=True)
+    tool = create_goap_tool(actions, goal=goal(), world_state=world)
+    model = Parent(turns=[[(tool.name, {"request": "Pay"})]])
+    agent, config = create_agent(model, [tool], checkpointer=strict_saver()), thread()
+    for is_answered in (not is_dropped, True, True):
+        result = run(agent, say(), config)
+        result = run(agent, Command(resume=APPROVE), config) if is_answered else result
+    told = [it.get("left_by_earlier_runs") for it in answers(result)]
+    assert told == ([["hold"], None] if is_dropped else [None] * 3)
 
 
 def test_what_was_done_for_a_call_that_is_then_reused_is_listed(tmp_path):
@@ -123,6 +139,9 @@ def test_an_optional_list_names_the_input_that_it_lacks(world, missing):
     each = Subgoal("all", call="pay", for_each={"invoice_id": "ids"}, optional=True)
     result = GoapGraph([goapify_tool(pay)]).invoke(GoalSpec(subgoals=[each]), world)
     assert (result["status"], result["missing_inputs"]) == ("goal_achieved", [missing])
+    report = check([goapify_tool(pay)], GoalSpec(subgoals=[each]), world)
+    assert not report.ok
+    assert missing in str(report)
 
 
 def test_an_offered_subgoal_says_why_it_has_no_value():

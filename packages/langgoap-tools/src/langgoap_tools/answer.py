@@ -30,6 +30,7 @@ class Answer(TypedDict):
         undone: The actions whose steps were taken back.
         left_standing: Those whose steps were not, though the run fell short or abandoned them.
         unknown_outcomes: The actions of this conversation's calls that may have happened.
+        left_by_earlier_runs: Those whose steps stand, of paused runs that a new message dropped.
         missing_inputs: Names that a step needed, and that the request could have given.
         ignored_inputs: Names that the request gave, and had no right to.
         edited_inputs: The arguments that a person changed at an approval.
@@ -45,6 +46,7 @@ class Answer(TypedDict):
     undone: NotRequired[list[str]]
     left_standing: NotRequired[list[str]]
     unknown_outcomes: NotRequired[list[str]]
+    left_by_earlier_runs: NotRequired[list[str]]
     missing_inputs: NotRequired[list[str]]
     ignored_inputs: NotRequired[list[str]]
     edited_inputs: NotRequired[dict[str, Any]]

@@ -101,7 +101,7 @@ class GoapService:
         graph = self._graph = _host_graph(actions, goal, constraints, own)
         self.may_pause = graph.has_guarded_actions
         self._catalog = graph.catalog
-        self._fires_once = any(it.fire_once for it in graph.catalog)
+        self._remembers = any(it.fire_once or (it.undo and self.may_pause) for it in graph.catalog)
         self.goal = cast("Goal | None", graph.goal)
         self._world = checks.mapping("world_state", world_state)
         self.host_data = self._world
@@ -131,15 +131,26 @@ class GoapService:
 
     def reply(self, request: str, config: RunnableConfig | None) -> Logic[str]:
         """The answer to a request in words, as JSON text."""
-        notes = Notes.of(config) if self._fires_once else None
+        notes = Notes.of(config) if self._remembers else None
         memory = Conversation(notes) if notes else None
-        config = patch_config(config, configurable={HOST: Host(memory=memory)})
-        response = yield Call.method(self.graph, "invoke", {"request": request}, config)
+        host = Host(memory=memory)
+        config = patch_config(config, configurable={HOST: host})
+        try:
+            response = yield Call.method(self.graph, "invoke", {"request": request}, config)
+        except GraphBubbleUp:
+            if memory:
+                yield from memory.note_standing(host.standing)
+            raise
         # Under a parent, a pause goes up to it. Only a call from outside any graph gets here.
         unasked = "The run stopped to ask a person. Call it from an agent with a checkpointer."
         answer = response["answer"] or without_steps("failed", unasked)
-        if memory and (names := (yield from memory.unknown_outcomes())):
-            answer = {**answer, "unknown_outcomes": names}
+        if memory:
+            yield from memory.note_standing(host.standing)
+            earlier = {
+                "unknown_outcomes": (yield from memory.unknown_outcomes()),
+                "left_by_earlier_runs": (yield from memory.left_by_dropped_runs()),
+            }
+            answer = answer | {key: names for key, names in earlier.items() if names}
         return as_json(answer)
 
     def _admit(self, given: State, config: RunnableConfig | None) -> Logic[Command[str]]:

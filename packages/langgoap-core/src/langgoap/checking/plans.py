@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from langgoap.checking.facts import Facts
@@ -32,13 +33,10 @@ def check_plan(catalog: Catalog, goal: Goal, state: State, facts: Facts, graph: 
     remarks = [f"It assumes {tally([f'{k} = {v!r}' for k, v in assumed.items()])}."] * bool(assumed)
     start = catalog.start_state({**assumed, **state}, goal)
     grounding, goal = _with_stand_ins(catalog, goal, start, remarks)
-    search = Rehearsal(
-        grounding,
-        goal,
-        grounding.catalog,
-        overlaps=graph and graph.overlaps,
-        has_input=lambda key: facts.is_open,
+    rehearsal = partial(
+        Rehearsal, grounding, goal, grounding.catalog, overlaps=graph and graph.overlaps
     )
+    search = rehearsal(has_input=lambda key: facts.is_open)
     try:
         found = search.run()
         if not found.plans:
@@ -48,7 +46,11 @@ def check_plan(catalog: Catalog, goal: Goal, state: State, facts: Facts, graph: 
             message = " ".join([*reasons, *([] if is_sure else [_GIVE_A_STATE])])
             return CheckReport([Finding("no_plan", is_sure, message)])
         plan = found.plans[0]
-        lacking = [] if facts.is_open else list(_lacking(plan, grounding))
+        fullest = plan
+        if not facts.is_open and any(it.given_up for it in plan.subgoals):
+            # What is optional is given up for a missing input, which the plan then does not show.
+            fullest = [*rehearsal(has_input=lambda key: True).run().plans, plan][0]
+        lacking = [] if facts.is_open else list(_lacking(fullest, grounding))
         if lacking:  # the failures are worked out as if those were there
             search = search.given({it.key for it in lacking})
         return CheckReport(lacking, plan, list(failures(search, plan, remarks)), remarks)

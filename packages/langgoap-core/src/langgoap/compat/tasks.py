@@ -12,6 +12,9 @@ from langgoap.compat.checkpoints import Checkpoints
 from langgoap.drive import Logic
 from langgoap.model.values import State
 
+NODE_FINISHED: str = keys.CONFIG_KEY_NODE_FINISHED
+"""Under this key of its config, a server gives a graph a hook of its own."""
+
 
 def shares_a_saved_task(config: RunnableConfig) -> bool:
     """Whether a turn's tool calls run side by side in one checkpointed task.

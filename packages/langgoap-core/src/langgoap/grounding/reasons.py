@@ -143,7 +143,7 @@ def _why_given_up(instance: Instance, search: Search, lacking: set[str]) -> str:
     }:
         lacking.update(needs)
         return " ".join(f"{action!r} needs the input {key!r}." for key, action in needs.items())
-    bounds = [it.name or it.key for part in search.goal.goals for it in part.bounds if it.hard]
+    bounds = [it.key for part in search.goal.goals for it in part.bounds if it.hard]
     if not bounds:
         return "It can't be reached together with the rest of the goal."
     return f"The limit on {listed([*dict.fromkeys(bounds)], last=' or ')} leaves no room for it."

@@ -29,9 +29,11 @@ def question(
     is_running: bool = False,
 ) -> dict[str, Any]:
     """The value of the interrupt. `outputs` are those that the answer may give."""
-    how = 'Resume with {"happened": true} or {"happened": false}.'
+    given = ", ".join(f'"{name}": ...' for name in outputs)
+    yes = f'{{"happened": true, "outputs": {{{given}}}}}' if outputs else '{"happened": true}'
+    how = f'Resume with {yes} or {{"happened": false}}.'
     if is_running:
-        how = 'It is still running. Resume with {"happened": true}, or look again with no input.'
+        how = f"It is still running. Resume with {yes}, or look again with no input."
     return {
         "type": "goap_outcome_unknown",
         "action": record.action,

@@ -1,6 +1,6 @@
 """What a parent's thread remembers of the `FIRE_ONCE` calls that runs have made in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -14,6 +14,7 @@ from langgoap.journal import Claim
 from langgoap.model.fingerprint import fingerprint
 
 _OPEN = "open calls"  # one note for all that have no result yet; each result has a note of its own
+_PAUSED = "paused runs"
 _running: list[str] = []  # the owners that are alive in this process, once for each reason
 
 
@@ -60,6 +61,18 @@ class Conversation:
         calls = yield from self._notes.alone(self._open_calls())
         return [it["key"].rpartition(":")[0] for it in calls if it["status"] == "unknown"]
 
+    def note_standing(self, runs: Mapping[str, list[str]]) -> Logic[None]:
+        """Keep what each run, by its id, leaves standing if it is never resumed."""
+        return self._notes.alone(self._note_standing(runs))
+
+    def left_by_dropped_runs(self) -> Logic[list[str]]:
+        """What stands of the paused runs that a new message has dropped. Each is told once."""
+        runs = (yield from self._notes.read(_PAUSED)) or {}
+        dropped = [id for id, it in runs.items() if it["message"] != self._last_message()]
+        if dropped:
+            yield from self.note_standing({id: [] for id in dropped})
+        return [name for id in dropped for name in runs[id]["standing"]]
+
     def close(self) -> None:
         """The invocation is over, so whatever it has not settled is unknown."""
         for owner in list(self._claimed):
@@ -69,6 +82,13 @@ class Conversation:
         if owner in self._claimed:
             self._claimed.remove(owner)
             _running.remove(owner)
+
+    def _note_standing(self, runs: Mapping[str, list[str]]) -> Logic[None]:
+        before = (yield from self._notes.read(_PAUSED)) or {}
+        news = {id: {"standing": it, "message": self._last_message()} for id, it in runs.items()}
+        after = {id: it for id, it in (before | news).items() if it["standing"]}
+        if after != before:
+            yield from self._notes.write(_PAUSED, after)
 
     def _open_calls(self) -> Logic[list[dict[str, Any]]]:
         calls = (yield from self._notes.read(_OPEN)) or []

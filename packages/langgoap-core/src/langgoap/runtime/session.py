@@ -11,6 +11,7 @@ from langgraph.errors import GraphBubbleUp
 from langgoap.compat.checkpoints import Saver
 from langgoap.model.errors import GoapError
 from langgoap.rules.secrets import Secrets
+from langgoap.rules.undo import standing
 from langgoap.runtime.conversation import Conversation
 from langgoap.runtime.costs import Rates
 from langgoap.tracing.tracers import contained
@@ -29,12 +30,14 @@ class Host:
         memory: The conversation's `FIRE_ONCE` calls.
         run_id: For a run that may be sent again from its start, after its checkpoints were lost.
         secrets: The run sets this, so that the host can mask its answer.
+        standing: The run sets this as it stops: by its id, the steps that a pause or error leaves.
     """
 
     requested: Sequence[str] = ()
     memory: Conversation | None = None
     run_id: str | None = None
     secrets: Secrets | None = None
+    standing: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass
@@ -68,6 +71,8 @@ class Session:
                 "checkpointer's database up?), invoke(None, config) resumes it."
             )
         if self.host.memory:
+            left = standing(self.run.known) if self.run and error else ()
+            self.host.standing[self.run_id] = [it.action for it in left]
             self.host.memory.close()
         for cleanup in self.cleanups:
             with contained("A cleanup"):

@@ -19,6 +19,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, StateSnapshot
 
+from langgoap.compat.tasks import NODE_FINISHED
 from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model.errors import did_you_mean
 from langgoap.model.fingerprint import fingerprint
@@ -36,7 +37,7 @@ _STREAM_MODES = ("values", "updates", "custom", "debug", "tasks", "checkpoints")
 # The server sets these itself. Any other key is the caller's, and would reach the host's tools.
 _CONFIG = ("callbacks", "tags", "metadata", "run_id")
 _CONFIGURABLE = (
-    *("thread_id", "run_id", "assistant_id", "graph_id", "__pregel_node_finished"),
+    *("thread_id", "run_id", "assistant_id", "graph_id", NODE_FINISHED),
     *("langgraph_auth_user", "langgraph_auth_user_id", "langgraph_auth_permissions"),
 )
 

@@ -64,7 +64,7 @@ def _ask_approval(run: Run, step: GroundAction, record: StepRecord) -> Logic[Non
     if not error and (objection := edits.objection(step, verdict.updates, known)):
         error = f"{approval.DENIED}: {objection}"
     if error and error.startswith(approval.DENIED):
-        approval.deny(step, record, error, known)
+        approval.deny(step, record, f"{error} ({note})" if record.rival else error, known)
         yield from report(run, record, success=False)
         yield from ending.given_up(run, step, record)
         return
