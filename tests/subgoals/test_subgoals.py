@@ -311,6 +311,10 @@ def test_an_expected_value_is_checked_in_a_shared_step(desk):
     actions = [*desk.shop(), desk.action("latest", lambda: 7, gives="order_id")]
     result = desk.run(actions, [Subgoal("s", REFUNDED, expected={"order_id": 8})])
     assert (result["status"], desk.called("refund")) == ("failed", [])
+    both = [Subgoal(f"s{it}", REFUNDED, expected={"order_id": it}) for it in (8, 7)]
+    with pytest.raises(DefinitionError, match="Two values are expected for 'order_id'"):
+        desk.run(actions, both)
+    assert desk.called("refund") == []
 
 
 @pytest.mark.parametrize(

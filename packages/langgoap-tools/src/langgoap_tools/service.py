@@ -16,13 +16,15 @@ from typing_extensions import TypedDict
 
 from langgoap.compat.notes import Notes
 from langgoap.drive import Call, Logic
+from langgoap.grounding.scopes import Grounding
 from langgoap.model import checks
 from langgoap.model.action import ActionSpec
 from langgoap.model.constraints import ConstraintSpec
 from langgoap.model.display import as_json
 from langgoap.model.errors import DefinitionError, GoapError, InterpretationError, did_you_mean
-from langgoap.model.goal import Goal, given_keys
+from langgoap.model.goal import Goal, given_keys, subgoals_of
 from langgoap.model.values import State
+from langgoap.rules.knowledge import Knowledge
 from langgoap.rules.secrets import Secrets
 from langgoap.runtime.conversation import Conversation
 from langgoap.runtime.graph import GoapGraph
@@ -156,6 +158,10 @@ class GoapService:
     def _admit(self, given: State, config: RunnableConfig | None) -> Logic[Command[str]]:
         try:
             goal, ignored = yield from self._read(given)
+            if any(it.expected for it in subgoals_of(goal)):  # two may differ about one step
+                catalog = self._catalog
+                start = catalog.start_state(self._world, goal)
+                Grounding(Knowledge(catalog, start, facts=catalog.facts_for(goal)), goal).expand()
         except GoapError as error:
             return Command(update={"answer": without_steps("refused", str(error))}, goto=END)
         admitted = {"goal": pack_goal(goal, self._catalog), "ignored": ignored}

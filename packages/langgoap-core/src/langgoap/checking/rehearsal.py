@@ -13,13 +13,13 @@ from langgoap.grounding.search import Search
 from langgoap.grounding.task import GroundTask
 from langgoap.model.action import MAKESPAN, ActionSpec
 from langgoap.model.constraints import ConstraintSpec
-from langgoap.model.goal import Goal, GoalSpec, MultiGoal, map_goals, routes
+from langgoap.model.goal import Goal, routes
 from langgoap.model.ground import GroundAction, unscoped
 from langgoap.model.plan import Plan
 from langgoap.model.step import Step
 from langgoap.model.values import State, total
 from langgoap.planning.compile.callables import PENDING, View, evaluate
-from langgoap.planning.route import Route
+from langgoap.planning.route import left_of
 from langgoap.rules import outcomes, undo
 from langgoap.rules.knowledge import Knowledge
 from langgoap.rules.reading import Reading
@@ -82,21 +82,7 @@ class Rehearsal(Search):
             amounts = (bound.amount(*it) for it in self.attempts)
             return self.seconds if bound.key == MAKESPAN else total(filter(None, amounts))
 
-        def reduced(part: GoalSpec, passed: Sequence[GoalSpec] = ()) -> GoalSpec:
-            whole = Route([*passed, part])
-            return replace(
-                part,
-                constraints=[it.less(used(it)) for it in whole.bounds],
-                deadline=None,
-                objectives=whole.ranking,
-                soft_goals=whole.soft_goals,
-                capacities=whole.capacities,
-            )
-
-        if not self.stage:
-            return map_goals(goal, reduced)
-        first, *later = goal.goals[self.stage :]
-        return MultiGoal([reduced(first, goal.goals[: self.stage]), *map(reduced, later)])
+        return left_of(goal, self.stage, used)
 
     def _state(self) -> State:
         return ChainMap(self.changes, self._at_the_start().start)

@@ -7,6 +7,8 @@ from typing import Any
 
 from langgoap.grounding.keys import OwnScope, digest, digests_of
 from langgoap.grounding.templates import Pattern, Template
+from langgoap.model.catalog import Catalog
+from langgoap.model.errors import DefinitionError
 from langgoap.model.expression import Source, is_expression
 from langgoap.model.ground import SCOPE_DIGITS, GroundAction, scoped
 from langgoap.model.limits import MAX_ACTIONS
@@ -173,7 +175,7 @@ class Expander:
         if step.subgoal in (None, subgoal.name) and step.name not in self._made:
             step.subgoal, step.item, self._made[step.name] = subgoal.name, item, 1
         if subgoal.expected:
-            step.expected = {**step.expected, **subgoal.expected}
+            expect(step, subgoal.expected, self._known.catalog)
         return step
 
     def _evaluate(self, instance: Instance, scope: OwnScope, what: str, source: Source) -> Any:
@@ -229,3 +231,14 @@ class Expander:
 
 def _is_true(value: Any) -> bool:
     return bool(value.size and value.all() if hasattr(value, "all") else value)
+
+
+def expect(step: GroundAction, values: State, catalog: Catalog) -> None:
+    """Hold a step to what a subgoal expects of it, as well as to what those that share it do."""
+    for key in catalog.outputs_of(step.action):
+        if key in values and step.expected.get(key, values[key]) != values[key]:
+            raise DefinitionError(
+                f"Two values are expected for {key!r}, which one step of {step.action.name!r} "
+                "gives. To stand in for an action's output, a value must be an input."
+            )
+    step.expected = {**step.expected, **values}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from langgoap.grounding.expansion import Expander, Expansion
+from langgoap.grounding.expansion import Expander, Expansion, expect
 from langgoap.grounding.keys import Scope
 from langgoap.grounding.templates import template_of
 from langgoap.model.action import ActionSpec
@@ -52,7 +52,7 @@ class Grounding:
             for pattern in self.templates[name].patterns if subgoal.expected else ():
                 if not pattern.inputs:
                     step = self.shared(pattern.action)
-                    step.expected = {**step.expected, **subgoal.expected}
+                    expect(step, subgoal.expected, self.catalog)
 
     def _check_no_cycle(self) -> None:
         """A subgoal waits for those that its expressions read, and that its call takes."""

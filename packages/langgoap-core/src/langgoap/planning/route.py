@@ -1,12 +1,12 @@
 """One way to satisfy a goal, with the limits and preferences of its parts brought together."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from langgoap.model.action import MAKESPAN
 from langgoap.model.constraints import ConstraintSpec, Maximize, Measure, Objective
-from langgoap.model.goal import Goal, GoalSpec, SoftGoal, routes
+from langgoap.model.goal import Goal, GoalSpec, MultiGoal, SoftGoal, map_goals, routes
 
 
 class Route:
@@ -83,3 +83,23 @@ class Route:
         return any(bound.min for bound in self.bounds if bound.key == MAKESPAN) or any(
             it.direction == Maximize for it in self.ranking.values() if it.key == MAKESPAN
         )
+
+
+def left_of(goal: Goal, stage: int, used: Callable[[ConstraintSpec], float]) -> Goal:
+    """The goals after the first `stage` of a series, with what is left of each bound."""
+
+    def reduced(part: GoalSpec, passed: Sequence[GoalSpec] = ()) -> GoalSpec:
+        whole = Route([*passed, part])
+        return replace(
+            part,
+            constraints=[bound.less(used(bound)) for bound in whole.bounds],
+            deadline=None,
+            objectives=whole.ranking,
+            soft_goals=whole.soft_goals,
+            capacities=whole.capacities,
+        )
+
+    if not stage:
+        return map_goals(goal, reduced)
+    first, *later = goal.goals[stage:]
+    return MultiGoal([reduced(first, goal.goals[:stage]), *map(reduced, later)])

@@ -1,16 +1,14 @@
 """What is left of a run's caps, deadline and policies, and the search that keeps to them."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
 from types import MappingProxyType
 
 from langgoap.grounding.search import Search
 from langgoap.model.action import COST_USD, MAKESPAN, ActionSpec
 from langgoap.model.constraints import ConstraintSpec, Measure
-from langgoap.model.goal import Goal, GoalSpec, MultiGoal, map_goals, with_constraints
+from langgoap.model.goal import Goal, with_constraints
 from langgoap.model.values import total
-from langgoap.planning.route import Route
+from langgoap.planning.route import left_of
 from langgoap.rules.ledger import price_of_undo
 from langgoap.rules.policies import Usage
 from langgoap.runtime.run import Run
@@ -57,24 +55,9 @@ def most_at_once(run: Run) -> float:
 
 def remaining_goal(run: Run) -> Goal:
     """The goals that are still to reach, with what is left of each bound and budget."""
-
-    def reduced(part: GoalSpec, passed: Sequence[GoalSpec] = ()) -> GoalSpec:
-        whole = Route([*passed, part])
-        return replace(
-            part,
-            constraints=[bound.less(used(run, bound)) for bound in whole.bounds],
-            deadline=None,
-            objectives=whole.ranking,
-            soft_goals=whole.soft_goals,
-            capacities=whole.capacities,
-        )
-
     goal, stage = run.goal, run.progress.stage
-    if stage:
-        first, *later = goal.goals[stage:]
-        goal = MultiGoal([reduced(first, goal.goals[:stage]), *map(reduced, later)])
-    elif run.known.ledger.calls:
-        goal = map_goals(goal, reduced)
+    if stage or run.known.ledger.calls:
+        goal = left_of(goal, stage, lambda bound: used(run, bound))
     return with_constraints(goal, run.budget_caps)
 
 

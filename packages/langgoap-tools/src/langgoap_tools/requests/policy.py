@@ -14,7 +14,6 @@ from langgoap.model.goal import Goal, GoalPolicy, GoalSpec, facts_named_in, map_
 from langgoap.model.limits import MAX_ITEMS, MAX_REQUEST_CHARS
 from langgoap.model.subgoal import Subgoal
 from langgoap.model.values import State
-from langgoap_tools.requests.expected import with_shared_expectations
 from langgoap_tools.requests.vocabulary import Vocabulary, check_known
 
 # Each comma or nested function can double a value's size, so a long expression could fill memory.
@@ -163,7 +162,7 @@ class RequestPolicy:
         check_known("produces the output", goal.outputs, self.vocabulary.outputs)
         own = {it.name: it for it in goal.subgoals}
         soft = [replace(it, conditions=self._facts(it.conditions)) for it in goal.soft_goals]
-        goal = replace(
+        return replace(
             goal,
             conditions=self._facts(goal.conditions),
             soft_goals=soft,
@@ -171,7 +170,6 @@ class RequestPolicy:
             inputs={},
             expected={},
         )
-        return with_shared_expectations(goal, self.catalog)
 
     def _facts(self, conditions: State) -> State:
         return {key: self.vocabulary.fact(key, value) for key, value in conditions.items()}

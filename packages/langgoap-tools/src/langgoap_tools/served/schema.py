@@ -6,6 +6,7 @@ from typing import Any
 
 from langgoap.model.constraints import Direction
 from langgoap.model.display import as_json, as_text, plain
+from langgoap.model.goal_json import SubgoalJson
 from langgoap.model.values import State
 from langgoap.tools.schemas import DEFINED
 from langgoap_tools.inputs import InputType
@@ -49,8 +50,13 @@ def _goal(words: Vocabulary) -> dict[str, Any]:
     }
     if words.catalog.producers:
         parts["outputs"] = _array({"enum": sorted(words.catalog.producers)})
+    subgoal = SubgoalJson.model_json_schema()
+    subgoal["properties"]["conditions"] = facts
+    parts["subgoals"] = _array(subgoal)
     # Left open for the rarer parts of a JSON goal, which are checked like the rest.
-    about = "The end result: conditions, outputs or both, with any limits. The steps are planned."
+    about = (
+        "The end result: conditions, outputs or subgoals, with any limits. The steps are planned."
+    )
     return _object(parts, description=about, additionalProperties=True)
 
 
