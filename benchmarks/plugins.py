@@ -8,22 +8,17 @@ from itertools import count
 from pathlib import Path
 from statistics import median
 
-from langchain.agents import create_agent
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import HumanMessage
 from langchain_core.messages.utils import count_tokens_approximately
-from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from langgoap import (
     ActionSpec,
-    ConstraintSpec,
     GoalInterpreter,
     GoalSpec,
     GoapGraph,
-    GoapMiddleware,
     create_goap_subagent,
     create_goap_tool,
     goapify_tool,
@@ -36,7 +31,7 @@ WARM_UP = 5
 GOAL = GoalSpec({f"done_{STEPS - 1}": True}, inputs={"order_id": 1042})
 
 
-def chain(length: int) -> tuple[list, list[ActionSpec]]:
+def chain(length: int) -> list[ActionSpec]:
     """Tools that each need the one before."""
 
     def step(order_id: int) -> str:
@@ -44,7 +39,7 @@ def chain(length: int) -> tuple[list, list[ActionSpec]]:
 
     about = "Move the order on to the next stage, and tell the customer of it."
     tools = [tool(f"step_{i}", description=about)(step) for i in range(length)]
-    return tools, [
+    return [
         goapify_tool(
             it,
             preconditions={f"done_{i - 1}": True} if i else {},
@@ -105,35 +100,6 @@ def as_dict(result: str | dict) -> dict:
     return json.loads(result) if isinstance(result, str) else result
 
 
-class InOrder(BaseChatModel):
-    """Calls the chain's tools one by one."""
-
-    _llm_type = "scripted"
-
-    def bind_tools(self, tools, **kwargs):
-        return self
-
-    def _generate(self, messages, *args, **kwargs):
-        turn = len(messages) // 2
-        calls = [{"name": f"step_{turn}", "args": dict(GOAL.inputs), "id": f"call_{turn}"}]
-        message = AIMessage("", tool_calls=calls if turn < STEPS else [])
-        return ChatResult(generations=[ChatGeneration(message=message)])
-
-
-def guard_overhead(tools: list, actions: list[ActionSpec]) -> dict[str, float]:
-    guard = GoapMiddleware(actions, constraints=[ConstraintSpec("cost_usd", max=1)])
-
-    def caller(*middleware) -> Callable[[], None]:
-        agent = create_agent(InOrder(), tools, middleware=middleware)
-
-        def call() -> None:
-            assert agent.invoke({"messages": ["go"]})["messages"][-2].text == "ok"
-
-        return call
-
-    return medians({"plain": caller(), "guarded": caller(guard)}, rounds=20)
-
-
 def prompt_size(actions: list[ActionSpec]) -> str:
     llm = ScriptedGoalModel(GOAL)
     began = time.process_time()
@@ -146,7 +112,7 @@ def prompt_size(actions: list[ActionSpec]) -> str:
 
 
 def main(tasks: Path | None) -> None:
-    tools, actions = chain(1000)
+    actions = chain(1000)
     bare = [ActionSpec(it.name, it.preconditions, it.effects, inputs=it.inputs) for it in actions]
     print("| Actions | Called by | Direct | Tool | Sub-agent |\n|---|---|---|---|---|")
     with asyncio.Runner() as loop:
@@ -161,12 +127,6 @@ def main(tasks: Path | None) -> None:
             direct, *others = overhead(catalog, mode, loop).values()
             cells = " | ".join(f"{ms:.1f} ms, {ms / direct:.2f}x" for ms in others)
             print(f"| {label} | {mode} | {direct:.1f} ms | {cells} |", flush=True)
-
-    print("\n| Tools | Plain agent | With GoapMiddleware | Added to a call |\n|---|---|---|---|")
-    for size in (STEPS, 1000):
-        plain, guarded = guard_overhead(tools[:size], actions[:size]).values()
-        added = (guarded - plain) / STEPS
-        print(f"| {size:,} | {plain:.1f} ms | {guarded:.1f} ms | {added:.2f} ms |", flush=True)
 
     print("\n| Tools | Prompt characters | Tokens, estimated | Set-up |\n|---|---|---|---|")
     for size in (STEPS, 100, 1000):
