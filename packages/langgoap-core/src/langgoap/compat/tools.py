@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from inspect import Signature, formatannotation, isawaitable, iscoroutinefunction, signature, unwrap
+from types import FunctionType
 from typing import Any, TypeAlias
-from weakref import ref
+from weakref import WeakKeyDictionary, ref
 
 from langchain_core.callbacks import BaseCallbackManager, CallbackManager
 from langchain_core.runnables import RunnableConfig
@@ -22,6 +23,8 @@ Parsed: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
 
 _CALLBACKS = re.compile(r"Callback|^'?Any\b|^Optional\[Any\]")
 _CONFIG = re.compile(r"'*(\w*\.?Optional\[)?[\w.]*RunnableConfig(\]| \| None)?'*")
+_SUPPLIED = WeakKeyDictionary[FunctionType, Mapping[str, str]]()
+_RUN_SIGNATURE = signature(lambda parsed, config, run_manager=None: None)
 
 
 class Callee:
@@ -48,6 +51,14 @@ class Callee:
         may_be_aliased = any(not isinstance(it.annotation, type) for it in self.parameters.values())
         if may_be_aliased and (by_hint := _get_runnable_config_param(function)):
             self.supplied[by_hint] = "config"
+
+
+def _supplied_to(function: Callable[..., Any]) -> Mapping[str, str]:
+    if not isinstance(function, FunctionType):  # a bound method is a new object each time
+        return Callee(function).supplied
+    if function not in _SUPPLIED:
+        _SUPPLIED[function] = Callee(function).supplied
+    return _SUPPLIED[function]
 
 
 class Body:
@@ -77,7 +88,7 @@ class Body:
 
     @cached_property
     def _supplied(self) -> list[Mapping[str, str]]:
-        return [Callee(it).supplied if it else {} for it in (self.sync, self.async_)]
+        return [_supplied_to(it) if it else {} for it in (self.sync, self.async_)]
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -156,6 +167,8 @@ def intercepted(
     async def arun(parsed: Parsed, config: RunnableConfig, run_manager: Any = None) -> Any:
         return await run_async(around(body.call(parsed, config, run_manager)))
 
+    for it in (run, arun):  # LangChain reads both again at each call
+        it.__annotations__, vars(it)["__signature__"] = {"config": RunnableConfig}, _RUN_SIGNATURE
     fields |= {"_run": run, "_arun": arun, "_injected_args_keys": tool._injected_args_keys}
     if body.is_async and isinstance(tool, StructuredTool | Tool):
         fields["coroutine"] = tool.coroutine or arun  # with none, `ainvoke` goes to a thread

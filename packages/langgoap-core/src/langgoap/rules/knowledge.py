@@ -1,5 +1,6 @@
 """All that the rules decide on: the values, a record of each step, and what follows from those."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from typing import Any
@@ -47,7 +48,7 @@ class Knowledge:
         self.values = Values(world, own, self.provenance.stale)
         self.touched = self.provenance.touched
         self._public = public
-        self._in_phase: dict[Phase, dict[str, StepRecord]] = {phase: {} for phase in Phase}
+        self._in_phase = defaultdict[Phase, dict[str, StepRecord]](dict)
         self._uses: dict[str, list[StepRecord]] = {}
         self._calls: dict[str, dict[str, StepRecord]] = {}
         for record in sorted(self.records.values(), key=lambda it: (len(it.id), it.id)):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from itertools import compress
+from operator import attrgetter
 from typing import Any
 
 from langgoap.model.step import name_of
@@ -136,12 +138,12 @@ class StepRecord:
 
     def dump(self) -> dict[str, Any]:
         """The fields that are set, which most are not."""
-        data = {name: it for name in _FIELDS if (it := getattr(self, name))}
+        data = _set_fields(_FIELDS, _read_fields(self))
         data["phase"] = self.phase.value
         if self.item is not None:
             data["item"] = self.item
         if origin := self.origin:
-            data["origin"] = {name: it for name in _ORIGIN if (it := getattr(origin, name))}
+            data["origin"] = _set_fields(_ORIGIN, _read_origin(origin))
         return data
 
     @classmethod
@@ -155,3 +157,8 @@ class StepRecord:
 # The id is the key under which a record is stored.
 _FIELDS = [it.name for it in fields(StepRecord)][1:]
 _ORIGIN = [it.name for it in fields(Origin)][1:]
+_read_fields, _read_origin = attrgetter(*_FIELDS), attrgetter(*_ORIGIN)
+
+
+def _set_fields(names: list[str], values: tuple[Any, ...]) -> dict[str, Any]:
+    return dict(compress(zip(names, values, strict=True), values))

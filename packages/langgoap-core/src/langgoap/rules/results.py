@@ -85,7 +85,7 @@ def misreading(
     """
     if declared is None:
         declared = EMPTY if callable(action.effects) else action.effects
-    if result is None or not declared:
+    if result is None or not declared or (type(result) in (list, tuple) and not result):
         return None
     data = from_json_text(result)
     shown = named_in(data, declared)
@@ -109,6 +109,8 @@ def _contradictions(
         for key in (key for key, value in unshown.items() if value is False):
             if re.search(rf"\b{re.escape(key)}['\"]?\s*[:=]\s*true\b", data, re.IGNORECASE):
                 yield key, f"{key!r} in its text"
+        if not _JSON_START.match(data):
+            return
     elif _fields_of(data) is None:  # an object whose attributes are not read for facts
         held = {key: getattr(data, key) for key in unshown if hasattr(data, key)}
         for key in unmet(held, unshown):
