@@ -8,8 +8,10 @@ from typing import Any, TypedDict
 import pytest
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import GraphDrained
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import RunControl
 from pydantic import BaseModel
 
 from langgoap import (
@@ -284,3 +286,12 @@ def test_a_request_in_words_runs_under_the_hosts_cap(calls, method):
     result = asyncio.run(result) if method == "ainvoke_nl" else result
     assert (result["status"], calls) == ("goal_achieved", ["cheap"])
     assert result["world_state"] == {"api_key": "sk-1", "order_id": 7, "done": True}
+
+
+def test_a_drain_stops_a_run_after_the_step_that_is_under_way(run, calls):
+    control = RunControl()
+    first = calls.step("first", gives="ready", does=lambda _: control.request_drain())
+    graph = GoapGraph([first, calls.step("second", "ready")], goal=goal()).compile()
+    with pytest.raises(GraphDrained):
+        run(graph, {"world_state": {}}, control=control)
+    assert calls == ["first"]

@@ -12,6 +12,7 @@ import math
 import time
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
 from langgoap.drive import Logic, Sleep, Spawn, Wait
@@ -28,15 +29,16 @@ from langgoap.runtime.telling import emit
 from langgoap.tracing import events
 
 _LONGEST_WAIT_SECONDS = 3600  # then the next superstep waits on
-_SUPERSTEP_SECONDS = 0.01  # a superstep costs more than a quick call, so such calls share one
+_ROUNDS_IN_A_SUPERSTEP = 64  # then other tasks on the event loop get their turn
 
 
 def executor(run: Run) -> Logic[str]:
-    session, began = run.session, time.monotonic()
+    session = run.session
     # With nothing to store and nobody to show it to, a step needs no superstep of its own.
-    goes_on = not (session.saver or session.is_streamed or session.has_breakpoint)
-    while (node := (yield from _take_steps(run))) == EXECUTOR and goes_on:
-        if time.monotonic() - began > _SUPERSTEP_SECONDS:
+    is_watched = session.saver or session.is_streamed or session.has_breakpoint
+    for _ in range(1 if is_watched else _ROUNDS_IN_A_SUPERSTEP):
+        node = yield from _take_steps(run)
+        if node != EXECUTOR or get_runtime().drain_requested:
             break
     return node
 
