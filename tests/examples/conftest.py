@@ -24,7 +24,12 @@ def fresh_examples(monkeypatch):
     monkeypatch.setenv("TERM", "dumb")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setattr(sys, "path", list(sys.path))
+    forget_examples()  # another folder's tests may have imported one
     yield
+    forget_examples()
+
+
+def forget_examples():
     for name in [it for it in sys.modules if it.partition(".")[0] == "examples"]:
         del sys.modules[name]
 

@@ -108,8 +108,7 @@ def test_cost_bounded_research_agent(services, notebook):
 
 def test_deep_research_agent(services, notebook):
     report = "[1] [2] [3] [4] [5]"
-    unsaid = dict.fromkeys(["hit", "hits", "verdict"])
-    services.goals += [{"calls": [call("run", question="Which database?", **unsaid)]}]
+    services.goals += [{"calls": [call("run", question="Which database?")]}]
     services.replies += [calls("task", subagent_type="researcher", description="Which database?")]
     services.replies += [QUERIES, *["A note"] * 5, "No citations", report, "Done"]
     assert notebook("deep_research_agent").wiki == [report]

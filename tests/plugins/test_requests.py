@@ -444,3 +444,17 @@ def test_the_example_refunds_the_product_that_the_customer_names(monkeypatch):
     monkeypatch.setattr(models, "LIVE", False)
     refunded, unknown = choose_an_order.main()
     assert "order 1043" in refunded and "Which" in unknown
+
+
+@pytest.mark.parametrize(("words", "paid"), [("Pay 11 and 12", [11, 12]), ("Pay 11", [])])
+def test_a_request_gives_the_list_of_a_fixed_goal(ask, words, paid):
+    calls = []
+
+    def pay(invoice_id: int):
+        calls.append(invoice_id)
+
+    each = Subgoal("paid", call="pay", for_each={"invoice_id": "invoice_ids"})
+    answered = call("run", invoice_ids="[11, 12]")
+    answer = ask([goapify_tool(pay)], words, answered, goal=GoalSpec(subgoals=[each]))
+    assert sorted(calls) == paid
+    assert answer.get("missing_inputs") == (None if paid else ["invoice_ids"])

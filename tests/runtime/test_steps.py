@@ -275,7 +275,7 @@ def test_g31_a_value_past_a_limit_is_refused_at_every_entry(calls, value, limit)
         assert limit in graph.invoke(goal())["reason"]
 
 
-def test_g31_a_lone_surrogate_is_carried_through_a_run(run, calls):
+def test_g31_a_lone_surrogate_is_carried_through_a_run(run, calls, caplog):
     actions = [
         calls.step("a", does=[OSError("\ud800")], inputs={"x": str}),
         calls.step("b", cost=2, inputs={"x": str}, require_human_approval=True),
@@ -283,3 +283,4 @@ def test_g31_a_lone_surrogate_is_carried_through_a_run(run, calls):
     thread = Thread(run, actions)
     thread.start(x="\udc00")
     assert thread.answer("yes")["world_state"] == {"x": "\udc00", "done": True}
+    assert b"\\ud800" in caplog.text.encode()

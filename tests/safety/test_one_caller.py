@@ -2,6 +2,7 @@
 
 import os
 import random
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -14,7 +15,15 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from langgoap import FIRE_ONCE, GoapError, GoapGraph, GoapMiddleware, create_goap_tool, goapify_tool
+from langgoap import (
+    FIRE_ONCE,
+    ActionSpec,
+    GoapError,
+    GoapGraph,
+    GoapMiddleware,
+    create_goap_tool,
+    goapify_tool,
+)
 from tests.plugins.shop import Parent, say
 from tests.runtime.kit import Thread, goal, question, under_a_parent
 from tests.safety.crashing import calls_in
@@ -194,3 +203,44 @@ def test_a_question_that_is_asked_again_can_be_answered_from_inside_the_stream(c
                 time.sleep(0.01)
             thread.answer("yes")
     assert calls == ["a", "b"]
+
+
+def slow_to_pay(saver, log, began, may_go_on):
+    def look_up(state):
+        began.set()
+        assert may_go_on.wait(60)
+
+    def pay(state):
+        with Path(log).open("a") as file:
+            file.write("pay\n")
+
+    actions = [
+        ActionSpec("look_up", {}, {"found": True}, execute=look_up),
+        ActionSpec("pay", {"found": True}, {"done": True}, execute=pay, qos=FIRE_ONCE),
+    ]
+    return GoapGraph(actions, goal=goal()).compile(saver)
+
+
+def first_caller(kind, url, is_async, log, *events):
+    with connect(kind, url, is_async) as (saver, call):
+        call(slow_to_pay(saver, log, *events), "invoke", {"world_state": {}}, config_of(log))
+
+
+@pytest.mark.parametrize("kind", CLASSES)
+@pytest.mark.parametrize(
+    ("apart", "is_async"), [(threading.Thread, False), (processes.Process, True)]
+)
+def test_a_run_in_its_first_invocation_is_not_resumed(request, tmp_path, kind, apart, is_async):
+    url, log = address(kind, request), tmp_path / "log"
+    began, may_go_on = events = processes.Event(), processes.Event()
+    with connect(kind, url, False) as (saver, _):
+        graph = slow_to_pay(saver, log, *events)
+        first = apart(target=first_caller, args=(kind, url, is_async, log, *events))
+        first.start()
+        assert began.wait(60)
+        with pytest.raises(GoapError, match="Another caller"):
+            graph.invoke(None, config_of(log))
+        may_go_on.set()
+        first.join(60)
+        assert graph.invoke(None, config_of(log))["status"] == "goal_achieved"
+    assert calls_in(log)["pay"] == 1

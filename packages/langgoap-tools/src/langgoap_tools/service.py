@@ -109,7 +109,7 @@ class GoapService:
         self.host_data = self._world
         if self.goal is not None:
             self.host_data = self._catalog.start_state(self._world, self.goal)
-        self.policy = RequestPolicy(self._catalog, open_inputs)
+        self.policy = RequestPolicy(self._catalog, open_inputs, self.goal)
         self.reader = None if llm is None else Reader(llm, self.policy, self.goal)
         self._runner = graph.compile(**options)
         self.graph = self._builder().compile(name=name)

@@ -1,4 +1,4 @@
-"""One caller at a time: a claim on the checkpoint that an invocation resumes from.
+"""One caller at a time: a claim on the checkpoint that an invocation resumes from, or starts with.
 
 A claim is a pending write under a task id of its own, which LangGraph ignores. Savers have no
 compare-and-set (Redis's overwrites), so each caller writes its claim and then reads the others'.
@@ -38,7 +38,7 @@ LEASE_SECONDS = 10.0
 _BEATS_PER_LEASE = 10  # a loser may wait for one beat before it is told
 _HANDOVER_SECONDS = 1.0  # for a parent to store the result of a child that has ended
 _POLL_SECONDS = 0.02
-_RESUMED_FROM = "goap_resumed_from"  # in a checkpoint's metadata: where its writer's claim is
+_CLAIMED_AT = "goap_resumed_from"  # in a checkpoint's metadata: where its writer's claim is
 
 _log = logging.getLogger("langgoap")
 _held: dict[tuple[object, ...], _Claim] = {}
@@ -56,35 +56,46 @@ class OneCaller:
     """Holds the claim of one invocation, as `with` or `async with`.
 
     Enter it before LangGraph has read or written anything. If another caller goes on, it raises
-    `ThreadBusy`. An invocation that resumes nothing claims nothing.
-
-    It gives the config to run with, by which later checkpoints lead back to the claim.
+    `ThreadBusy`. With new input there is nothing to claim yet: see `put`.
     """
 
     def __init__(
         self, graph: Pregel[Any, Any, Any, Any], input: object, config: RunnableConfig | None
     ) -> None:
-        self._call, self._input, self._config = Invocation(graph, config), input, config or {}
+        self._call, self._input = Invocation(graph, config), input
         self._claim: _Claim | None = None
 
-    def __enter__(self) -> RunnableConfig:
+    def __enter__(self) -> OneCaller:
         return run_sync(self._enter())
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if self._claim:
             run_sync(self._claim.release(self._handover(kind)))
 
-    async def __aenter__(self) -> RunnableConfig:
+    async def __aenter__(self) -> OneCaller:
         return await run_async(self._enter())
 
     async def __aexit__(self, kind: object, error: object, traceback: object) -> None:
         if self._claim:
             await run_async(self._claim.release(self._handover(kind)))
 
+    def put(self, saver: Saver, config: RunnableConfig, *stored: Any) -> Logic[RunnableConfig]:
+        """Store a checkpoint. A new run claims its first, so nobody resumes it as if crashed."""
+        checkpoint, metadata, versions = stored
+        anchor = self._claim.anchor if self._claim else checkpoint["id"]
+        if not self._call.is_child:
+            metadata = {**metadata, _CLAIMED_AT: anchor}
+        address = yield Call.method(saver, "put", config, checkpoint, metadata, versions)
+        if not (self._claim or self._call.is_child):
+            self._claim = _Claim(saver, address)
+            yield from self._claim.take_new()
+            yield from self._claim.keep()
+        return cast(RunnableConfig, address)
+
     def _handover(self, error: object) -> float:
         return _HANDOVER_SECONDS if self._call.is_child and error is None else 0
 
-    def _enter(self) -> Logic[RunnableConfig]:
+    def _enter(self) -> Logic[OneCaller]:
         call = self._call
         options = call.config["configurable"]
         if call.is_child:
@@ -100,10 +111,7 @@ class OneCaller:
             if (yield from claim.take()):
                 self._claim = claim
                 yield from claim.keep()
-        if self._claim is None or call.is_child:
-            return self._config
-        metadata = {**self._config.get("metadata", {}), _RESUMED_FROM: self._claim.anchor}
-        return {**self._config, "metadata": metadata}
+        return self
 
 
 def claim_answer(config: RunnableConfig) -> Logic[str | None]:
@@ -218,6 +226,12 @@ class _Claim:
             raise
         return True
 
+    def take_new(self) -> Logic[None]:
+        """Claim a checkpoint that this caller has just stored."""
+        if _held.setdefault(self._key(self.anchor), self) is not self:
+            raise self._busy()
+        yield from self._contend()
+
     def keep(self) -> Logic[None]:
         """Renew the claim in the background, until it is released."""
         self._heartbeat = yield Spawn(self._beat())
@@ -242,7 +256,7 @@ class _Claim:
     def _wait_for_earlier_callers(self, saved: CheckpointTuple) -> Logic[None]:
         """One may be some steps ahead, in a call that this caller would take for a crash."""
         is_asking = any(it[1] == keys.INTERRUPT and it[2] for it in _writes(saved))
-        earlier = None if self._task or is_asking else saved.metadata.get(_RESUMED_FROM)
+        earlier = None if self._task or is_asking else saved.metadata.get(_CLAIMED_AT)
         for checkpoint in filter(None, [saved.checkpoint["id"], cast("str | None", earlier)]):
             if _held.get(self._key(checkpoint), self) is not self:
                 raise self._busy()
@@ -372,8 +386,8 @@ class _Claim:
 
     def _busy(self) -> ThreadBusy:
         return ThreadBusy(
-            f"Another caller has resumed thread {str(self._options['thread_id'])!r} at the same "
-            "time, so this call did nothing. get_state(config) shows where the run is now."
+            f"Another caller has resumed thread {str(self._options['thread_id'])!r}, or is running "
+            "it, so this call did nothing. get_state(config) shows where the run is now."
         )
 
 

@@ -92,23 +92,23 @@ class CompiledGoapGraph(StoresChanges):
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
-        with OneCaller(self, input, config) as config:
-            session, arguments = run_sync(self._prepare(input, config, options))
+        with OneCaller(self, input, config) as caller:
+            session, arguments = run_sync(self._prepare(input, config, options, caller))
             with session, closing(cast(Any, super().stream(**arguments))) as chunks:
                 yield from (readable(it, self.channels) for it in chunks)
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
-        async with OneCaller(self, input, config) as config:
-            session, arguments = await run_async(self._prepare(input, config, options))
+        async with OneCaller(self, input, config) as caller:
+            session, arguments = await run_async(self._prepare(input, config, options, caller))
             with session:
                 async with aclosing(cast(Any, super().astream(**arguments))) as chunks:
                     async for chunk in chunks:
                         yield readable(chunk, self.channels)
 
     def _prepare(
-        self, input: Any, config: RunnableConfig | None, options: dict[str, Any]
+        self, input: Any, config: RunnableConfig | None, options: dict[str, Any], caller: OneCaller
     ) -> Logic[tuple[Session, dict[str, Any]]]:
         call, config = Invocation(self, config), config or {}
         stores = call.saver is not None
@@ -139,6 +139,7 @@ class CompiledGoapGraph(StoresChanges):
         ]
         session = Session(
             call.saver,
+            caller,
             host,
             is_streamed=options.pop("is_streamed", True),
             has_breakpoint=any(nodes == "*" or EXECUTOR in nodes for nodes in stops),

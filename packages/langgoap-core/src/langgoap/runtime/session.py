@@ -9,6 +9,7 @@ from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
 
 from langgoap.compat.checkpoints import Saver
+from langgoap.compat.claims import OneCaller
 from langgoap.model.errors import GoapError
 from langgoap.rules.secrets import Secrets
 from langgoap.rules.undo import standing
@@ -43,6 +44,7 @@ class Host:
 @dataclass
 class Session:
     saver: Saver | None
+    caller: OneCaller | None = None
     host: Host = field(default_factory=Host)
     is_streamed: bool = True  # if so, its reader may stop it after any superstep
     has_breakpoint: bool = False  # one that stops the graph between two executor supersteps

@@ -171,7 +171,11 @@ def log_error(
 ) -> None:
     """Log with the traceback, which goes as masked text if it holds a secret or is long."""
     text = "".join(format_exception(error))
-    if (masked := mask(text)) == text and len(text) <= _LONGEST_TRACEBACK:
+    # A log file can't hold a lone surrogate, and would lose the whole entry.
+    message, masked = (
+        it.encode(errors="backslashreplace").decode() for it in (message, mask(text))
+    )
+    if masked == text and len(text) <= _LONGEST_TRACEBACK:
         log.log(level, "%s", message, exc_info=error)
     else:
         log.log(level, "%s\n%s", message, masked[:_LONGEST_TRACEBACK])

@@ -58,9 +58,12 @@ class Item:
         """The values to ask for: its own, and those of the steps that may lead to it."""
         inherited: dict[str, Parameter] = {}
         most = MAX_INHERITED_PARAMETERS if self.entry else MAX_PARAMETERS_OF_A_FIXED_GOAL
+        items: set[str] = set()  # a fixed goal's lists give these
         for reader in self._readers():
+            if isinstance(reader, Subgoal) and not self.entry:
+                items.update(reader.for_each)
             for key, parameter in self._parameters_of(reader).items():
-                if key not in self.own_parameters:
+                if key not in self.own_parameters and key not in items:
                     inherited.setdefault(key, parameter)
             if len(inherited) >= most:
                 break
@@ -80,7 +83,9 @@ class Item:
         if key in self.policy.inputs:
             return parameter
         # An action's output is asked for only so that a request's own value is not passed over.
-        may_be_named = reader is self.entry or is_identifier(key) or parameter.type != "string"
+        may_be_named = (
+            reader is self.entry or is_identifier(key) or parameter.type not in ("string", None)
+        )
         return parameter if parameter.is_scalar and may_be_named else None
 
     def _readers(self) -> Iterator[Entry]:

@@ -10,7 +10,7 @@ from langgoap.model.catalog import Catalog
 from langgoap.model.display import as_text
 from langgoap.model.errors import DefinitionError, InterpretationError, did_you_mean
 from langgoap.model.expression import Expression
-from langgoap.model.goal import Goal, GoalPolicy, GoalSpec, facts_named_in, map_goals
+from langgoap.model.goal import Goal, GoalPolicy, GoalSpec, facts_named_in, map_goals, subgoals_of
 from langgoap.model.limits import MAX_ITEMS, MAX_REQUEST_CHARS
 from langgoap.model.subgoal import Subgoal
 from langgoap.model.values import State
@@ -59,15 +59,19 @@ class RequestPolicy:
     Args:
         catalog: What can be done.
         open_inputs: Outputs for which a request's own value may stand in.
+        goal: A fixed goal, whose subgoals may read inputs that no action takes, such as a list.
 
     Attributes:
         vocabulary: The catalog's facts, outputs and inputs.
         inputs: For each name that a request may supply, its type for each action that takes it.
     """
 
-    def __init__(self, catalog: Catalog, open_inputs: Iterable[str] = ()) -> None:
+    def __init__(
+        self, catalog: Catalog, open_inputs: Iterable[str] = (), goal: Goal | None = None
+    ) -> None:
         self.catalog = catalog
-        self.vocabulary = catalog.derived(Vocabulary)
+        subgoals = subgoals_of(goal) if goal else ()
+        self.vocabulary = Vocabulary(catalog, subgoals) if subgoals else catalog.derived(Vocabulary)
         self.inputs = dict(self.vocabulary.inputs)
         types = self.vocabulary.types
         for key in checks.names("open_inputs", open_inputs):

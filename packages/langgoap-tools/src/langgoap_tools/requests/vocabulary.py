@@ -1,12 +1,14 @@
 """The names in a catalog that a request can use."""
 
 from collections.abc import Collection, Iterable, Iterator
+from types import GenericAlias
 from typing import Any
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.display import as_text
 from langgoap.model.errors import InterpretationError, did_you_mean
+from langgoap.model.subgoal import Subgoal
 from langgoap.rules.secrets import Secrets
 from langgoap_tools.inputs import InputType
 
@@ -15,32 +17,41 @@ _COUNTERS = ("total_cost_usd", "total_tokens", "llm_call_count")
 
 
 class Vocabulary:
-    """A catalog's facts, outputs and inputs.
+    """A catalog's facts, outputs and inputs, with those of a fixed goal's `subgoals`.
 
     Attributes:
         facts: For each fact that a request may ask for, the values that it can get.
         computed: The facts that a callable effect sets, whose values can't be listed.
-        outputs: The data that an action or an offered subgoal gives.
+        outputs: The data that an action or a subgoal gives.
         types: For each data key that is read and that JSON can give, its type for each reader.
         inputs: The part of `types` that is not an output: what any request may supply.
         keys: Every key that the catalog or a run names.
     """
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, subgoals: Iterable[Subgoal] = ()) -> None:
+        subgoals = [*catalog.offered.values(), *subgoals]
         self.catalog = catalog
         self.facts: dict[str, dict[Any, None]] = {name: {True: None} for name in catalog.conditions}
         self.computed: set[str] = set()
-        self.outputs = {*catalog.producers, *catalog.offered}
+        self.outputs = {*catalog.producers, *(it.name for it in subgoals)}
         self.types: dict[str, dict[str, InputType]] = {}
         self.keys = {*catalog.fact_keys, *self.outputs, *_COUNTERS}
         self._secrets = Secrets(catalog)
         for action in catalog:
             self._add_effects(action)
             self._add_reads(action.name, _reads(action))
-        for it in catalog.offered.values():
-            self._add_reads(it.name, ((key, _anything()) for key in it.keys_read))
+        for it in subgoals:
+            lists = {key: name for name, key in it.for_each.items() if isinstance(key, str)}
+            self._add_reads(it.name, ((key, self._list_of(lists.get(key))) for key in it.keys_read))
         self.keys.update(key for it in catalog.conditions.values() for key in it.keys)
         self.inputs = {key: it for key, it in self.types.items() if key not in self.outputs}
+
+    def _list_of(self, item: str | None) -> InputType:
+        """The type of a list whose items the actions take as `item`, if that is known."""
+        for action in self.catalog:
+            if item and item in action.argument_types and item not in action.bind:
+                return _typed(GenericAlias(list, action.argument_types[item]))
+        return _typed(Any)
 
     def _add_effects(self, action: ActionSpec) -> None:
         for key in action.fact_keys_set:
@@ -97,9 +108,9 @@ def _reads(action: ActionSpec) -> Iterator[tuple[str, InputType]]:
         for key in action.keys_for(name):
             yield (
                 key,
-                InputType(action, name) if action.bind.get(name, name) == key else _anything(),
+                InputType(action, name) if action.bind.get(name, name) == key else _typed(Any),
             )
 
 
-def _anything() -> InputType:
-    return InputType(ActionSpec("any", inputs={"value": Any}), "value")
+def _typed(kind: Any) -> InputType:
+    return InputType(ActionSpec("any", inputs={"value": kind}), "value")

@@ -22,7 +22,7 @@ from langgoap.compat.channels import (
 )
 from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model.errors import GoapError
-from langgoap.runtime.session import SESSION
+from langgoap.runtime.session import SESSION, Session
 from langgoap.runtime.storage import changes
 from langgoap.runtime.storage.changes import SMALL_BYTES
 from langgoap.runtime.storage.channels import History, Latest, Merged
@@ -38,8 +38,7 @@ class StoresChanges(WrapsSaver):
 
     def wrap_saver(self, saver: Saver, config: RunnableConfig) -> Saver:
         session = config.get("configurable", {}).get(SESSION)
-        is_streamed = session is None or session.is_streamed
-        return ChangeSaver(unwrapped(saver), self.channels, graph_path(config), is_streamed)
+        return ChangeSaver(unwrapped(saver), self.channels, graph_path(config), session)
 
 
 def unwrapped(saver: Saver) -> Saver:
@@ -57,10 +56,10 @@ class ChangeSaver(BaseCheckpointSaver[Any]):
     """Wraps a saver for one invocation of one graph. Other graphs' checkpoints pass through."""
 
     def __init__(
-        self, inner: Saver, channels: Mapping[str, Any], path: str, is_streamed: bool
+        self, inner: Saver, channels: Mapping[str, Any], path: str, session: Session | None
     ) -> None:
         self.inner, self._channels, self._path = inner, channels, path
-        self._is_streamed = is_streamed
+        self._session, self._is_streamed = session, session is None or session.is_streamed
         self._names = {name for name, it in channels.items() if isinstance(it, Latest)}
         self._parents: dict[str, dict[str, _Held]] = {}  # what the next checkpoint may follow
 
@@ -69,7 +68,7 @@ class ChangeSaver(BaseCheckpointSaver[Any]):
             self.inner.with_allowlist(extra_allowlist),
             self._channels,
             self._path,
-            self._is_streamed,
+            self._session,
         )
 
     def __getattr__(self, name: str) -> Any:
@@ -78,21 +77,24 @@ class ChangeSaver(BaseCheckpointSaver[Any]):
     # Writing.
 
     def put(self, *args: Any, **options: Any) -> RunnableConfig:
-        return self.inner.put(*self._reduced(*args, **options))
+        return run_sync(self._put(*args, **options))
 
     async def aput(self, *args: Any, **options: Any) -> RunnableConfig:
-        return await self.inner.aput(*self._reduced(*args, **options))
+        return await run_async(self._put(*args, **options))
 
-    def _reduced(
+    def _put(
         self, config: RunnableConfig, checkpoint: Checkpoint, metadata: Any, new_versions: Any
-    ) -> tuple[Any, Any, Any, Any]:
+    ) -> Logic[RunnableConfig]:
         if graph_path(config) == self._path:
             if self._keeps_history:
                 checkpoint, new_versions = self._linked(config, checkpoint, new_versions)
             if self._stores_json:
                 values = {k: self._as_text(it) for k, it in checkpoint["channel_values"].items()}
                 checkpoint = checkpoint | {"channel_values": values}
-        return config, checkpoint, metadata, new_versions
+            if caller := self._session and self._session.caller:
+                stored = config, checkpoint, metadata, new_versions
+                return (yield from caller.put(self.inner, *stored))
+        return (yield Call.method(self.inner, "put", config, checkpoint, metadata, new_versions))  # type: ignore[no-any-return]
 
     def _linked(
         self, config: RunnableConfig, checkpoint: Checkpoint, new_versions: Any
