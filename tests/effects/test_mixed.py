@@ -153,3 +153,17 @@ def test_an_offered_subgoal_says_why_it_has_no_value():
     result = GoapGraph(actions).invoke(GoalSpec(outputs=["text"]), {"due": {"ids": [1]}})
     assert "for_each needs a list" in result["reason"]
     assert result["missing_inputs"] == []
+
+
+def test_a_shared_call_is_not_made_again_once_its_result_is_replaced(calls):
+    def step(name, *args, takes, **options):
+        return calls.step(name, *args, inputs={takes: str}, **options)
+
+    actions = [
+        step("find", "", "", takes="name", outputs=["bill_id"], does=[{"bill_id": "b"}]),
+        step("pay", "", "paid", takes="bill_id", does=[{"note": "1"}], qos=FIRE_ONCE),
+        step("tell", "paid", takes="name", does=[{"note": "2"}]),
+    ]
+    each = Subgoal("all", {"done": True}, for_each={"name": ["Acme", "Acme Inc."]})
+    GoapGraph(actions, parallel=False).invoke(GoalSpec(subgoals=[each]))
+    assert calls.count("pay") == 1

@@ -87,7 +87,8 @@ def test_the_memory_saver_gives_equal_values_back(run, as_child, caplog):
     saver, config = InMemorySaver(), new_thread()
     run(build(saver, as_child), {} if as_child else GIVEN, config)
     result = run(build(saver, as_child), Command(resume="yes"), config)
-    assert (result["status"], caplog.text) == ("goal_achieved", "")
+    assert result["status"] == "goal_achieved"
+    assert {it.name for it in caplog.records} == {"langgoap.steps"}  # none from the serializer
     if not as_child:
         check_ending(result)
 
@@ -239,8 +240,8 @@ def test_a_checkpoint_of_format_1_opens_and_resumes(format_1):
 
 def test_a_checkpoint_from_a_newer_release_is_refused_by_name(calls):
     thread = Thread(None, [calls.step("a")])
-    newer = Command(update={"progress": {"format": 2, "unheard_of": 1}}, goto="executor")
+    newer = Command(update={"progress": {"format": 3, "unheard_of": 1}}, goto="executor")
     thread.graph.invoke({"goal": goal()}, thread.config)
     thread.graph.update_state(thread.config, newer, "observer")
-    with pytest.raises(GoapError, match="format 2"):
+    with pytest.raises(GoapError, match="format 3"):
         thread.graph.invoke(None, thread.config)

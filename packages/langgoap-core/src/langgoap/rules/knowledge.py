@@ -53,6 +53,9 @@ class Knowledge:
         self._calls: dict[str, dict[str, StepRecord]] = {}
         for record in sorted(self.records.values(), key=lambda it: (len(it.id), it.id)):
             self._index(record)
+        for record in sorted(self.records.values(), key=lambda it: it.position):
+            if record.call:
+                self._calls.setdefault(record.call, {})[record.id] = record
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -77,8 +80,6 @@ class Knowledge:
     def _index(self, record: StepRecord) -> None:
         self._in_phase[record.phase][record.id] = record
         self._uses.setdefault(record.name, []).append(record)
-        if record.call:
-            self._calls.setdefault(record.call, {})[record.id] = record
 
     def add(self, record: StepRecord) -> StepRecord:
         self.records[record.id] = record

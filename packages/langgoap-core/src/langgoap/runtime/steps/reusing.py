@@ -14,6 +14,7 @@ from langgoap.runtime.steps import ending, sharing
 from langgoap.runtime.steps.waiting import look_again
 
 _MADE_EARLIER = "It was made earlier in this conversation, for the same things."
+_REPLACED = "it is FIRE_ONCE, an equal call was made, and what that gave has since been replaced"
 
 
 def follows_another_step(run: Run, step: GroundAction, record: StepRecord) -> Logic[bool]:
@@ -30,6 +31,8 @@ def follows_another_step(run: Run, step: GroundAction, record: StepRecord) -> Lo
         yield from ending.succeed(run, step, record, reading)
     elif first.phase in (Phase.FAILED, Phase.DENIED):
         yield from ending.fail(run, step, record, first.error or "", final=True)
+    elif first.phase is Phase.DONE and step.action.fire_once:
+        yield from ending.fail(run, step, record, _REPLACED, final=True)
     elif first.phase is Phase.DONE:
         return False
     else:
