@@ -74,6 +74,6 @@ def ending(seed, **options):
     return calls, [result[key] for key in keys]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 197, 287])
 def test_a_resume_changes_nothing(seed):
     assert ending(seed, interrupt_after=["planner", "executor"]) == ending(seed)

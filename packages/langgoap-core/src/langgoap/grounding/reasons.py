@@ -12,6 +12,7 @@ from langgoap.grounding.subgoals import is_reached
 from langgoap.model.goal import GoalSpec
 from langgoap.model.ground import unscoped
 from langgoap.model.plan import Plan
+from langgoap.model.step import scope_label
 from langgoap.planning import explain, listed
 from langgoap.rules.admission import has_happened, why_unmet
 
@@ -121,7 +122,8 @@ class Statuses:
             return reason
         # With nothing to tell them apart, subgoals of one shape fall short for one reason.
         if (shape := grounding.templates[name]) not in self._of_shape:
-            self._of_shape[shape] = _why_given_up(instance, self._search(), self.lacking)
+            reason = grounding.readable(_why_given_up(instance, self._search(), self.lacking))
+            self._of_shape[shape] = reason.replace(f" ({scope_label(name, instance.item)})", "")
         return self._of_shape[shape]
 
 

@@ -75,7 +75,7 @@ def _take_up(run: Run, step: GroundAction, record: StepRecord) -> Logic[None]:
     if action.waits:
         yield from waiting.wait_or_go_on(run, step, record)
         return
-    may_share = action.fire_once or (run.grounding.own and not step.value_key)
+    may_share = action.fire_once or (run.grounding.subgoals and not step.value_key)
     if may_share and (yield from reusing.follows_another_step(run, step, record)):
         return
     price = _price(run, step)
