@@ -77,6 +77,8 @@ nav:
       - benchmarks/planning.md
       - benchmarks/scheduling.md
       - benchmarks/runtime.md
+      - benchmarks/lists.md
+      - benchmarks/durable.md
       - benchmarks/storage.md
       - benchmarks/strategies.md
       - benchmarks/plugins.md

@@ -11,6 +11,7 @@ from uuid import uuid4
 import psycopg
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import END, START, StateGraph
 
 from benchmarks.peers import dbos_python
 from langgoap import FIRE_ONCE, ActionSpec, GoalSpec, GoapGraph
@@ -40,6 +41,20 @@ def _ours(saver, steps, qos):
     return run
 
 
+def _bare(saver, steps):
+    """The least that a step can cost as a superstep: a LangGraph node that only counts."""
+    builder = StateGraph(int).add_node("count", lambda done: done + 1).add_edge(START, "count")
+    builder.add_conditional_edges("count", lambda done: END if done == steps else "count")
+    graph = builder.compile(saver)
+
+    def run():
+        config, began = {"configurable": {"thread_id": uuid4().hex}}, time.perf_counter()
+        assert graph.invoke(0, config | {"recursion_limit": 999}, durability="sync") == steps
+        return (time.perf_counter() - began) / steps
+
+    return run
+
+
 def _compare(name, saver, url):
     saver.setup()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -51,14 +66,16 @@ def _compare(name, saver, url):
 
         for steps in (10, 50, 200):
             plain, once = (_ours(saver, steps, qos) for qos in (None, FIRE_ONCE))
-            rounds = [(plain(), once(), theirs(steps)) for _ in range(ROUNDS)]
+            bare = _bare(saver, steps)
+            rounds = [(plain(), once(), bare(), theirs(steps)) for _ in range(ROUNDS)]
             *ours, dbos = map(median, zip(*rounds, strict=True))
             cells = " | ".join(f"{it * 1000:.2f} ({it / dbos:.2f})" for it in ours)
             print(f"| {name} | {steps} | {cells} | {dbos * 1000:.2f} |", flush=True)
 
 
 def main(tasks: Path | None) -> None:
-    print("| Database | Steps | Plain, ms | `FIRE_ONCE`, ms | DBOS, ms |\n|---|---|---|---|---|")
+    print("| Database | Steps | Plain, ms | `FIRE_ONCE`, ms | Bare LangGraph, ms | DBOS, ms |")
+    print("|---|---|---|---|---|---|")
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         saver = stack.enter_context(SqliteSaver.from_conn_string(f"{folder}/runs.db"))

@@ -1,5 +1,6 @@
 """Why there is no plan, or why a subgoal is not reached, in the user's own names."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -12,7 +13,6 @@ from langgoap.grounding.subgoals import is_reached
 from langgoap.model.goal import GoalSpec
 from langgoap.model.ground import unscoped
 from langgoap.model.plan import Plan
-from langgoap.model.step import scope_label
 from langgoap.planning import explain, listed
 from langgoap.rules.admission import has_happened, why_unmet
 
@@ -123,7 +123,7 @@ class Statuses:
         # With nothing to tell them apart, subgoals of one shape fall short for one reason.
         if (shape := grounding.templates[name]) not in self._of_shape:
             reason = grounding.readable(_why_given_up(instance, self._search(), self.lacking))
-            self._of_shape[shape] = reason.replace(f" ({scope_label(name, instance.item)})", "")
+            self._of_shape[shape] = re.sub(rf" \({re.escape(name)}(\[\d+])?\)", "", reason)
         return self._of_shape[shape]
 
 
