@@ -167,3 +167,17 @@ def test_a_shared_call_is_not_made_again_once_its_result_is_replaced(calls):
     each = Subgoal("all", {"done": True}, for_each={"name": ["Acme", "Acme Inc."]})
     GoapGraph(actions, parallel=False).invoke(GoalSpec(subgoals=[each]))
     assert calls.count("pay") == 1
+
+
+def test_a_transition_model_leaves_the_conditions_in_place(calls):
+    class AsDeclared:
+        def expected(self, state, action):
+            return action.effects
+
+        def sample(self, state, action, rng):
+            return action.effects
+
+    graph = GoapGraph([payable, calls.step("pay", "payable")], transition_model=AsDeclared())
+    world = {"invoice": Invoice(amount=5, delivered=True)}
+    assert check(graph, goal(), world).plan.action_names == ["pay"]
+    assert graph.invoke(goal(), world)["status"] == "goal_achieved"

@@ -100,10 +100,10 @@ class GoapService:
         for option in options.keys() - _COMPILE_OPTIONS:
             hint = did_you_mean(option, [*_COMPILE_OPTIONS, *(it.name for it in fields(GoapGraph))])
             raise DefinitionError(f"graph_kwargs: {option!r} is not an option here.{hint}")
-        graph = self._graph = _host_graph(actions, goal, constraints, own)
+        graph = _host_graph(actions, goal, constraints, own)
         self.may_pause = graph.has_guarded_actions
         self._catalog = graph.catalog
-        self._remembers = any(it.fire_once or (it.undo and self.may_pause) for it in graph.catalog)
+        self._remembers = any(it.fire_once or it.undo for it in graph.catalog)
         self.goal = cast("Goal | None", graph.goal)
         self._world = checks.mapping("world_state", world_state)
         self.host_data = self._world

@@ -11,8 +11,8 @@ from langgoap.model.display import plain
 from langgoap.model.goal import Goal
 from langgoap.model.plan import Plan
 from langgoap.model.result import ActionResult
+from langgoap.model.step import step_label
 from langgoap.model.values import State
-from langgoap.render.labels import step_label
 from langgoap.runtime.session import at_invocation_end, current_run
 from langgoap.tracing.tracers import PlanningTracer, contained
 

@@ -9,11 +9,10 @@ from langgoap.checking.report import Failure
 from langgoap.grounding.scopes import Grounding
 from langgoap.grounding.search import Found
 from langgoap.model.errors import PlanningLimitError
-from langgoap.model.goal import GoalSpec, MultiGoal, routes
+from langgoap.model.goal import GoalSpec, routes
 from langgoap.model.plan import Plan
 from langgoap.model.step import scope_label
 from langgoap.model.values import total
-from langgoap.planning import find_flaw
 from langgoap.render.labels import LONG_LIST
 
 _MOST_WORK = 20_000  # steps looked at, times steps of the plan: each look is a search of its own
@@ -59,7 +58,7 @@ def _failure(rehearsal: Rehearsal, records: Records, plan: Plan, at: int) -> Fai
     after = rehearsal.failing(step, plan.schedule[at].start.total_seconds() if plan.schedule else 0)
     found = after.run()
     new = found.plans[0] if found.plans and _has_its_inputs(found) else None
-    last = routes(rehearsal.goal)[_route_of(found) if new else 0][-1]
+    last = routes(rehearsal.goal)[found.route if new else 0][-1]
     undone, standing = records.end(new, _keys(last, grounding, new))
     result = Failure(
         step.label, undone=undone, left_standing=standing, fire_once=step.action.fire_once
@@ -79,14 +78,6 @@ def _has_its_inputs(found: Found) -> bool:
     task = found.task
     keys = {key for it in found.ground[0].actions for key in it.inputs if key != it.human_input_key}
     return all(key in task.start or task.givers(key) for key in keys)
-
-
-def _route_of(found: Found) -> int:
-    """Which of several goals a plan reaches."""
-    task, steps = found.task, found.ground[0].actions
-    *others, _ = choices = routes(task.goal)
-    flaws = (find_flaw(task.start, MultiGoal(it), task.catalog, steps) for it in others)
-    return next((at for at, flaw in enumerate(flaws) if not flaw), len(choices) - 1)
 
 
 def _added(plan: Plan, known: Counter[str]) -> Iterator[str]:

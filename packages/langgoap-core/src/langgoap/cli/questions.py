@@ -8,9 +8,9 @@ from typing import Any
 
 from langgoap.cli.output import Output
 from langgoap.model.catalog import Catalog
+from langgoap.model.step import step_label
 from langgoap.model.values import State
 from langgoap.render import printable
-from langgoap.render.labels import step_label
 from langgoap.rules.approval import read_answer
 from langgoap.rules.knowledge import Knowledge
 

@@ -1,4 +1,4 @@
-"""What the runtime needs of LangGraph beyond its public names. All such use is in this file."""
+"""What the runtime needs of LangGraph beyond its public names."""
 
 from collections.abc import Iterator
 from typing import Any, Literal

@@ -9,12 +9,14 @@ A claim lapses when its process is seen to be gone, or when it has not been rene
 
 from __future__ import annotations
 
+import asyncio
 import json
 import logging
 import os
 import time
 import uuid
-from threading import Lock
+from functools import partial
+from threading import Event, Lock
 from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
@@ -199,7 +201,7 @@ class _Claim:
         self.took_over = False  # from a caller who never released it
         self._lapsed: set[str] = set()
         self._heartbeat: Any = None
-        self._beating = Lock()
+        self._beating, self._is_over = Lock(), Event()
 
     def take(self) -> Logic[bool]:
         """Whether there was anything to claim."""
@@ -247,6 +249,7 @@ class _Claim:
                 yield Wait([self._heartbeat], LEASE_SECONDS)
             yield from self._try_to_write("handed over" if handover else "released", handover)
         finally:
+            self._is_over.set()
             self.forget()
 
     def forget(self) -> None:
@@ -306,7 +309,8 @@ class _Claim:
 
     def _beat(self) -> Logic[None]:
         while self._state == "held":
-            yield Sleep(LEASE_SECONDS / _BEATS_PER_LEASE)
+            pause = LEASE_SECONDS / _BEATS_PER_LEASE  # no thread sleeps on after a short run
+            yield Call(partial(self._is_over.wait, pause), partial(asyncio.sleep, pause))
             if not self._beating.acquire(blocking=False):
                 return
             yield from self._try_to_write("held")

@@ -1,4 +1,4 @@
-"""What the plugins need of LangGraph beyond its public names. All such use is in this file."""
+"""What the plugins need of LangGraph beyond its public names."""
 
 from dataclasses import replace
 from hashlib import sha256

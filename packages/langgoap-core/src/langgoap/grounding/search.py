@@ -19,9 +19,10 @@ from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import Minimize
 from langgoap.model.errors import PlanningLimitError
-from langgoap.model.goal import Goal
+from langgoap.model.goal import Goal, MultiGoal, routes
 from langgoap.model.plan import Plan
 from langgoap.model.values import State
+from langgoap.planning import find_flaw
 from langgoap.planning.planner import plan as exact_plan
 from langgoap.planning.route import Route
 
@@ -57,6 +58,14 @@ class Found(NamedTuple):
     ground: Sequence[Plan] = ()
     conflicts: Collection[Conflict] = ()
     is_exact: bool = True
+
+    @property
+    def route(self) -> int:
+        """Which of several goals the first plan reaches."""
+        task, steps = self.task, self.ground[0].actions
+        *others, _ = routes(task.goal)
+        flaws = (find_flaw(task.start, MultiGoal(it), task.catalog, steps) for it in others)
+        return next((at for at, flaw in enumerate(flaws) if not flaw), len(others))
 
 
 @dataclass

@@ -34,8 +34,7 @@ class Step:
     @property
     def label(self) -> str:
         """The action's name and its subgoal, for people: `fetch (pages[3])`."""
-        scope = scope_label(self.subgoal, self.item)
-        return f"{self.action.name} ({scope})" if scope else self.action.name
+        return step_label(self.action.name, self.subgoal, self.item)
 
 
 def step_id(name: str, earlier_uses: int) -> str:
@@ -49,3 +48,7 @@ def name_of(step_id: str, action_name: str) -> str:
 
 def scope_label(subgoal: str | None, item: int | None) -> str | None:
     return subgoal if item is None else f"{subgoal}[{item}]"
+
+
+def step_label(action_name: str, subgoal: str | None, item: int | None) -> str:
+    return f"{action_name} ({scope_label(subgoal, item)})" if subgoal else action_name

@@ -7,7 +7,6 @@ from itertools import groupby
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.plan import Plan
-from langgoap.model.step import scope_label
 
 LONG_LIST = 10
 """Past so many items, a line for each is more than a reader takes in."""
@@ -100,8 +99,3 @@ def headline(plan: Plan, escape: Callable[[str], str] = str) -> str:
     if plan.schedule:
         text += f", takes {clock(max(entry.end for entry in plan.schedule))}"
     return f"{text}, optimal{ending}" if plan.optimal else text + ending
-
-
-def step_label(action_name: str, subgoal: str | None, item: int | None) -> str:
-    """`Step.label`, from what an event or a result tells of its step."""
-    return f"{action_name} ({scope_label(subgoal, item)})" if subgoal else action_name

@@ -56,7 +56,9 @@ class ExpectedCatalog(Catalog):
 
     def __init__(self, declared: Catalog, model: TransitionModel) -> None:
         check_model(model)
-        super().__init__(_as_expected(action, model) for action in declared)
+        super().__init__(
+            _as_expected(it, model) if isinstance(it, ActionSpec) else it for it in declared.entries
+        )
         self.declared, self.model = declared, model
 
 

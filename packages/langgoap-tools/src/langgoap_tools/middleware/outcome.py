@@ -20,7 +20,7 @@ from langgoap.rules.records import Phase, StepRecord
 from langgoap.rules.results import from_json_text, named_in
 from langgoap.rules.subjects import digest
 from langgoap.runtime.costs import CostAccumulator
-from langgoap.runtime.storage.codec import Unstorable, pack
+from langgoap.runtime.storage.codec import pack_somehow
 from langgoap.tools import adapter_of
 from langgoap.tools.reading import Reader
 from langgoap.tools.reading import Reading as ToolReading
@@ -87,7 +87,7 @@ def succeeded(call: Proposal, found: Reading, serde: SerializerProtocol | None) 
     assert origin is not None
     origin.results = [it for it in origin.results if known.is_fact(it) or it in catalog.producers]
     shown = PrivateState({key: known.values.stored(key) for key in origin.results})
-    record.outputs = {key: _packed(value, serde) for key, value in shown.items()}
+    record.outputs = {key: pack_somehow(value, serde) for key, value in shown.items()}
     record.arguments = _subject_after(call, shown, found.result)
     for key in origin.results:  # a value is not about itself
         if key in record.arguments:
@@ -115,13 +115,6 @@ def _subject_after(call: Proposal, shown: State, result: object) -> dict[str, st
     subject |= {name: digest(fields.get(name)) for name in absent}
     replaced = [it for it in shown if it in subject and not call.known.is_fact(it)]
     return subject | {name: digest(shown[name]) for name in replaced}
-
-
-def _packed(value: object, serde: SerializerProtocol | None) -> Any:
-    try:
-        return pack(value, serde)
-    except Unstorable:  # the model has its result, so only a condition could miss the object
-        return pack(plain(value))
 
 
 def failed(call: Proposal, error: Exception) -> None:

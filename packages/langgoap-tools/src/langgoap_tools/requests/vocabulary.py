@@ -1,6 +1,6 @@
 """The names in a catalog that a request can use."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from types import GenericAlias
 from typing import Any
 
@@ -9,11 +9,9 @@ from langgoap.model.catalog import Catalog
 from langgoap.model.display import as_text
 from langgoap.model.errors import InterpretationError, did_you_mean
 from langgoap.model.subgoal import Subgoal
+from langgoap.rules.ledger import TOTALS
 from langgoap.rules.secrets import Secrets
 from langgoap_tools.inputs import InputType
-
-# What a run counts for itself in the world state.
-_COUNTERS = ("total_cost_usd", "total_tokens", "llm_call_count")
 
 
 class Vocabulary:
@@ -35,7 +33,7 @@ class Vocabulary:
         self.computed: set[str] = set()
         self.outputs = {*catalog.producers, *(it.name for it in subgoals)}
         self.types: dict[str, dict[str, InputType]] = {}
-        self.keys = {*catalog.fact_keys, *self.outputs, *_COUNTERS}
+        self.keys = {*catalog.fact_keys, *self.outputs, *TOTALS}
         self._secrets = Secrets(catalog)
         for action in catalog:
             self._add_effects(action)
@@ -50,7 +48,8 @@ class Vocabulary:
         """The type of a list whose items the actions take as `item`, if that is known."""
         for action in self.catalog:
             if item and item in action.argument_types and item not in action.bind:
-                return _typed(GenericAlias(list, action.argument_types[item]))
+                kind = action.argument_types[item]  # a tool with a JSON schema checks its own
+                return _typed(list if isinstance(kind, Mapping) else GenericAlias(list, kind))
         return _typed(Any)
 
     def _add_effects(self, action: ActionSpec) -> None:

@@ -63,10 +63,7 @@ def serve(
     options = dict(checks.mapping("graph_kwargs", graph_kwargs))
     journal = options.get("journal") or getattr(actions, "journal", None)
     if journal is None and (url := os.environ.get("LANGGOAP_JOURNAL")):
-        journal = options["journal"] = Journal(url)
-    if not isinstance(actions, GoapGraph):
-        # An action with `once_per` needs the journal from the start.
-        actions = GoapGraph(cast(Any, actions), journal=journal)
+        options["journal"] = Journal(url)
     return ServedGraph.build(
         ResumableService(
             actions,

@@ -7,9 +7,9 @@ from langgraph.types import Interrupt
 
 from langgoap.model.display import as_json, plain
 from langgoap.model.values import State
+from langgoap.rules.secrets import MASK
 from langgoap_tools.answer import Answer, without_steps
 
-_MASK = "**********"
 _ANSWERS = {
     "goap_action_approval": "true to approve, or false to deny",
     "goap_action_form": "an object that fits form_schema",
@@ -23,7 +23,7 @@ def for_caller(question: Any, host_data: State) -> Any:
         return question
     arguments = question["arguments"]
     hosts = {key: plain(host_data[key]) for key in arguments if key in host_data}
-    arguments = arguments | {key: _MASK for key, it in hosts.items() if it == arguments[key]}
+    arguments = arguments | {key: MASK for key, it in hosts.items() if it == arguments[key]}
     question = {**question, "arguments": arguments}
     if "action_requests" in question:
         [request], [review] = question["action_requests"], question["review_configs"]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import ConstraintSpec, Maximize, Minimize, Objective
-from langgoap.model.errors import DefinitionError, PlanningLimitError, did_you_mean
+from langgoap.model.errors import PlanningLimitError, did_you_mean
 from langgoap.model.goal import Goal, GoalSpec, MultiGoal, map_goals
 from langgoap.model.plan import Plan
 from langgoap.model.values import State
@@ -64,8 +64,8 @@ def explain(
     catalog = Catalog.of(actions)
     goal = catalog.check_goal(goal)
     name = action.name if isinstance(action, ActionSpec) else action
-    if name is not None and name not in catalog.by_name:
-        raise DefinitionError(f"No action is named {name!r}.{did_you_mean(name, catalog.by_name)}")
+    if name is not None:
+        catalog.named(name)
     try:
         found = plan(start, goal, catalog, blacklisted_actions)
     except PlanningLimitError as error:

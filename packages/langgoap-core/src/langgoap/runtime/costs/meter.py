@@ -15,6 +15,7 @@ from langchain_core.outputs import ChatGenerationChunk, LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
 from langgoap.model.values import EMPTY, State, exact
+from langgoap.rules.ledger import TOTALS
 from langgoap.runtime.costs.bill import Bill, bill_for, bill_for_failure
 from langgoap.runtime.costs.prices import Rates, checked_rates, price_of
 
@@ -165,7 +166,7 @@ class CostAccumulator(_ModelCallback):
         if usd:
             self.total_cost_usd = float(exact(self.total_cost_usd) + usd)
         if self._world_state is not None:
-            for key in ("total_cost_usd", "total_tokens", "llm_call_count"):
+            for key in TOTALS:
                 self._world_state[key] = getattr(self, key)
 
 

@@ -7,12 +7,10 @@ from typing import Any
 
 from langgoap.drive import Call, Logic
 from langgoap.grounding.reasons import missing_inputs, notes_on_failures, why_no_plan
-from langgoap.grounding.search import Found, Search, exactly
+from langgoap.grounding.search import Search, exactly
 from langgoap.journal import JournalError
 from langgoap.model.errors import PlanningLimitError
-from langgoap.model.goal import MultiGoal, routes
 from langgoap.model.plan import Plan
-from langgoap.planning import find_flaw
 from langgoap.rules.records import Phase
 from langgoap.rules.undo import standing
 from langgoap.runtime import limits, subgoals
@@ -137,7 +135,7 @@ def _search(run: Run, search: Search, strategy: Any) -> Plan | str:
     if stranded := _would_strand(run, found.plans[0]):
         run.end("failed", stranded)
         return stranded
-    _note_route(run, found)
+    run.progress.route = found.route
     return found.plans[0]
 
 
@@ -171,16 +169,6 @@ def _would_strand(run: Run, plan: Plan) -> str | None:
             return f"{action.name!r} pauses the run, which needs a checkpointer: compile(saver)."
         can_undo |= action.name in undos
     return None
-
-
-def _note_route(run: Run, found: Found) -> None:
-    task, steps = found.task, found.ground[0].actions
-    if len(choices := routes(task.goal)) > 1:
-        run.progress.route = next(
-            index
-            for index, route in enumerate(choices)
-            if not find_flaw(task.start, MultiGoal(route), task.catalog, steps)
-        )
 
 
 def _with_caps(run: Run, reason: str) -> str:

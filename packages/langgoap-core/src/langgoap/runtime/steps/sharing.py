@@ -6,7 +6,7 @@ A call is claimed in each place that remembers it: the conversation's memory, an
 import json
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,7 +17,6 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgoap.drive import Call, Logic
 from langgoap.journal import Budget, Claim, JournalError
 from langgoap.model.constraints import ConstraintSpec
-from langgoap.model.display import plain
 from langgoap.model.fingerprint import fingerprint
 from langgoap.model.ground import GroundAction
 from langgoap.model.values import State
@@ -27,7 +26,7 @@ from langgoap.rules.records import StepRecord
 from langgoap.rules.subjects import digest
 from langgoap.runtime.conversation import Conversation
 from langgoap.runtime.run import Run
-from langgoap.runtime.storage.codec import Unstorable, pack, unpack
+from langgoap.runtime.storage.codec import pack_somehow, unpack
 from langgoap.tracing.tracers import contained
 
 _MOST_TELLING_FIRST = ("done", "running", "unknown", "earlier")
@@ -177,15 +176,11 @@ def free(run: Run, record: StepRecord, *, undone: bool = False) -> Logic[None]:
 
 
 def _as_text(reading: Reading) -> str:
-    updates = {key: _packed(value) for key, value in reading.updates.items()}
-    form, data = _SERDE.dumps_typed([updates, _packed(reading.result), reading.summary])
+    updates = {key: pack_somehow(value, _SERDE) for key, value in reading.updates.items()}
+    form, data = _SERDE.dumps_typed(
+        [updates, pack_somehow(reading.result, _SERDE), reading.summary]
+    )
     return json.dumps([form, b64encode(data).decode()])
-
-
-def _packed(value: object) -> Any:
-    with suppress(Unstorable):
-        return pack(value, _SERDE)
-    return pack(plain(value))  # the call was made, so its result is kept in some form
 
 
 def result_of(found: Claim, effects: State) -> Reading:

@@ -15,6 +15,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from langgoap.model.bounds import MAX_DEPTH, is_unicode
 from langgoap.model.catalog import Catalog
+from langgoap.model.display import plain
 from langgoap.model.errors import GoapError
 from langgoap.model.values import EMPTY
 from langgoap.runtime.storage import classes
@@ -50,6 +51,13 @@ def pack(value: Any, serde: SerializerProtocol | None = None) -> Any:
     if packer.table:
         data = {TAG: "table", "of": [*packer.table, data]}
     return data if data is value else _Packed(data, value)
+
+
+def pack_somehow(value: Any, serde: SerializerProtocol | None) -> Any:
+    """For the result of a call that was made: as JSON data, if it can't be stored as it is."""
+    with suppress(Unstorable):
+        return pack(value, serde)
+    return pack(plain(value))
 
 
 def unpack(data: Any) -> Any:
