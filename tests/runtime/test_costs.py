@@ -29,7 +29,10 @@ class Model(BaseChatModel):
     tier: str | None = None
     choices: int = 1
     down: bool = False
-    _llm_type = "scripted"
+
+    @property
+    def _llm_type(self):
+        return "scripted"
 
     def _generate(self, messages, stop=None, run_manager=None, **kwargs):
         if self.down:

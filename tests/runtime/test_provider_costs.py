@@ -99,7 +99,8 @@ def response(*calls, text="ok"):
     content = [{"type": "output_text", "text": text, "annotations": []}]
     message = {"type": "message", "id": "m", "role": "assistant", "content": content}
     output = [*({"id": f"c{n}", "status": "completed"} | it for n, it in enumerate(calls)), message]
-    return {"id": "resp_1", "model": "gpt-4o", "created_at": 0, "output": output, "usage": TOKENS}
+    usage = TOKENS | {"total_tokens": 1500}
+    return {"id": "resp_1", "model": "gpt-4o", "created_at": 0, "output": output, "usage": usage}
 
 
 def structured(llm):
