@@ -11,7 +11,8 @@ from langgraph.types import Command, interrupt
 from langgraph.utils.runnable import RunnableCallable
 
 from langgoap import GoapError
-from langgoap.compat.marks import Marks, saver_in
+from langgoap.compat.checkpoints import saver_in
+from langgoap.compat.marks import Marks
 from langgoap.drive import run_async, run_sync
 from tests.safety.savers import CLASSES, address, connect
 

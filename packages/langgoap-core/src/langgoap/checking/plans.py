@@ -69,10 +69,9 @@ def _lacking(plan: Plan, grounding: Grounding) -> Iterator[Finding]:
         takers.setdefault(key, {}).setdefault(name, position)
     if not takers:
         return
-    from langgoap.tools import may_write_anything  # it loads LangChain
+    from langgoap.tools import first_to_write_anything  # it loads LangChain
 
-    steps = enumerate(plan.actions)
-    last = next((at for at, it in steps if may_write_anything(it)), len(plan.actions))
+    last = first_to_write_anything(plan.actions)
     for key, positions in takers.items():
         message = f"Nothing gives the input {key!r}, for {listed(list(positions))}"
         is_sure = min(positions.values()) <= last

@@ -8,6 +8,7 @@ from langgraph._internal import _constants as keys
 from langgraph._internal._config import ensure_config
 from langgraph._internal._typing import MISSING as MISSING
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 
 from langgoap.drive import Call, Logic, Sleep
@@ -17,6 +18,20 @@ Saver = BaseCheckpointSaver[Any]
 Pause = Literal["asked", "taken", "edited"]
 _PARENT_WAIT_SECONDS = 30
 _POLL_SECONDS = 0.02
+
+
+def saver_in(config: RunnableConfig) -> Saver | None:
+    """The saver of the graph that a node runs in."""
+    return config["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER) or None
+
+
+def read_checkpoint(saver: Saver, address: RunnableConfig) -> Logic[CheckpointTuple | None]:
+    while True:
+        try:
+            return (yield Call.method(saver, "get_tuple", address))  # type: ignore[no-any-return]
+        except RuntimeError as error:  # this saver has no lock against another thread's writes
+            if not (isinstance(saver, InMemorySaver) and "during iteration" in str(error)):
+                raise
 
 
 class Invocation:

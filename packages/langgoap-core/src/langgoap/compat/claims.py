@@ -22,7 +22,6 @@ from typing import Any, cast
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal import _constants as keys
 from langgraph.checkpoint.base import CheckpointTuple
-from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.types import SCHEDULED
 from langgraph.errors import GraphBubbleUp
 from langgraph.pregel import Pregel
@@ -30,7 +29,7 @@ from langgraph.pregel._task_status import read_task_statuses
 from langgraph.types import Command
 
 from langgoap.compat import claimants
-from langgoap.compat.checkpoints import Invocation, Saver
+from langgoap.compat.checkpoints import Invocation, Saver, read_checkpoint, saver_in
 from langgoap.compat.claimants import ClaimState, Entry, has_lapsed
 from langgoap.drive import Call, Effect, Logic, Sleep, Spawn, Wait, run_async, run_sync
 from langgoap.model.errors import GoapError
@@ -128,7 +127,7 @@ def claim_answer(config: RunnableConfig) -> Logic[str | None]:
     Raises:
         ThreadBusy: Another caller's answer counts. Let it pass out of the node.
     """
-    if saver := config["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER):
+    if saver := saver_in(config):
         claim = _Claim(saver, config, state="handed over")
         if (yield from claim.take()):
             claim.forget()
@@ -153,7 +152,7 @@ def claim_call(
         ThreadBusy: Another caller makes the call. Let it pass out of the node.
         CallInDoubt: An earlier one did, and is gone. The answer is used up.
     """
-    saver = config["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER)
+    saver = saver_in(config)
     claim = saver and answered_at and _Claim(saver, config, answered_at, f"call {call_id}")
     if not (claim and (yield from claim.take())):
         return (yield call)
@@ -329,7 +328,7 @@ class _Claim:
         deadline = time.monotonic() + _HANDOVER_SECONDS  # it is stored in the background
         while time.monotonic() < deadline and not any(
             it[:2] == (keys.NULL_TASK_ID, keys.RESUME) and it[2] is not None
-            for it in _writes((yield from _read(self._saver, root)))
+            for it in _writes((yield from read_checkpoint(self._saver, root)))
         ):
             yield Sleep(_POLL_SECONDS)
         yield Call.method(self._saver, "put_writes", root, [(keys.RESUME, None)], keys.NULL_TASK_ID)
@@ -372,7 +371,7 @@ class _Claim:
             _log.warning("A claim on a thread was not stored as %s: %r", state, error)
 
     def _read(self, checkpoint: str | None) -> Logic[CheckpointTuple | None]:
-        return _read(self._saver, self._address(checkpoint))
+        return read_checkpoint(self._saver, self._address(checkpoint))
 
     def _address(self, checkpoint: str | None, namespace: str | None = None) -> RunnableConfig:
         at = {
@@ -393,15 +392,6 @@ class _Claim:
             f"Another caller has resumed thread {str(self._options['thread_id'])!r}, or is running "
             "it, so this call did nothing. get_state(config) shows where the run is now."
         )
-
-
-def _read(saver: Saver, address: RunnableConfig) -> Logic[CheckpointTuple | None]:
-    while True:
-        try:
-            return (yield Call.method(saver, "get_tuple", address))  # type: ignore[no-any-return]
-        except RuntimeError as error:  # this saver has no lock against another thread's writes
-            if not (isinstance(saver, InMemorySaver) and "during iteration" in str(error)):
-                raise
 
 
 def _writes(saved: CheckpointTuple | None) -> list[tuple[str, str, Any]]:

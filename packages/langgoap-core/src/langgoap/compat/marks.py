@@ -14,7 +14,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 
-from langgoap.compat.claims import _read as read_checkpoint
+from langgoap.compat.checkpoints import read_checkpoint, saver_in
 from langgoap.drive import Call, Logic, Sleep
 from langgoap.model.errors import GoapError
 
@@ -24,11 +24,6 @@ _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.0005, 0.1
 _POLLS_FOR_AN_ANSWER = 10  # none comes if it was given by its question's id
 _NOT_STORED = "A call was not made, since the saver has stored nothing."
 _LAST_ANSWER = keys.NULL_TASK_ID, keys.RESUME
-
-
-def saver_in(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
-    """The saver of the graph that a node runs in."""
-    return config["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER) or None
 
 
 class Marks:

@@ -8,7 +8,7 @@ from langgraph._internal import _constants as keys
 from langgraph.config import get_config
 from langgraph.types import interrupt
 
-from langgoap.compat.checkpoints import Checkpoints
+from langgoap.compat.checkpoints import Checkpoints, saver_in
 from langgoap.drive import Logic
 from langgoap.model.values import State
 
@@ -22,7 +22,7 @@ def shares_a_saved_task(config: RunnableConfig) -> bool:
     They do in a plain `ToolNode`. LangChain's agents `Send` each call to a task of its own.
     """
     is_sent = keys.PUSH in config.get("metadata", {}).get("langgraph_triggers", ())
-    return not is_sent and bool(config["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER))
+    return not is_sent and bool(saver_in(config))
 
 
 def with_namespace(config: RunnableConfig, call_id: str) -> RunnableConfig:
@@ -40,6 +40,6 @@ def with_namespace(config: RunnableConfig, call_id: str) -> RunnableConfig:
 def ask(question: State) -> Logic[object]:
     """Pause for an answer, without taking one that a parent graph kept from an earlier question."""
     config = get_config()
-    if saver := config["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER):
+    if saver := saver_in(config):
         yield from Checkpoints(saver, config).has_asked()
     return interrupt(question)

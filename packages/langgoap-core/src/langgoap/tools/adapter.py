@@ -1,6 +1,6 @@
 """A LangChain tool as an action."""
 
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any, Self, get_args, get_origin
 
@@ -152,7 +152,12 @@ def adapter_of(action: ActionSpec) -> ToolAdapter | None:
     return owner if isinstance(owner, ToolAdapter) else None
 
 
-def may_write_anything(action: ActionSpec) -> bool:
+def first_to_write_anything(actions: Sequence[ActionSpec]) -> int:
+    """The position after which any input may have been written; with none, the length."""
+    return next((at for at, it in enumerate(actions) if _may_write_anything(it)), len(actions))
+
+
+def _may_write_anything(action: ActionSpec) -> bool:
     """A function may return keys that it does not declare, as may a tool through a `Command`."""
     adapter = adapter_of(action)
     if adapter is None:

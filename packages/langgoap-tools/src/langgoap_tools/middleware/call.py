@@ -12,7 +12,8 @@ from langchain_core.messages import ToolMessage
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 from langgraph.types import Command
 
-from langgoap.compat.marks import Marks, saver_in
+from langgoap.compat.checkpoints import saver_in
+from langgoap.compat.marks import Marks
 from langgoap.compat.tools import intercepted
 from langgoap.drive import Call, Logic
 from langgoap.model.action import COST

@@ -11,8 +11,9 @@ from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 
 from langgoap.compat import tasks
+from langgoap.compat.checkpoints import saver_in
 from langgoap.compat.claims import claim_answer
-from langgoap.compat.marks import Marks, saver_in
+from langgoap.compat.marks import Marks
 from langgoap.compat.messages import is_from_a_person, is_from_a_reviewer
 from langgoap.drive import Call, Logic
 from langgoap.model.values import State

@@ -20,7 +20,7 @@ from langgoap.runtime.steps import sharing
 from langgoap.runtime.steps.ending import AVOIDED_AFTER, drop_open_steps
 from langgoap.runtime.telling import emit
 from langgoap.strategies.vetting import PlanRefused, name_of, vetted
-from langgoap.tools import may_write_anything
+from langgoap.tools import first_to_write_anything
 from langgoap.tracing import events
 from langgoap.tracing.tracers import contained
 
@@ -143,8 +143,7 @@ def _lacks_inputs(run: Run, plan: Plan) -> str | None:
     """Why no call is made, if the plan needs an input that nothing is going to give."""
     lacking = [] if run.graph.sensors else list(missing_inputs(plan, run.grounding))
     if lacking:
-        steps = enumerate(plan.actions)
-        last = next((at for at, it in steps if may_write_anything(it)), len(plan.actions))
+        last = first_to_write_anything(plan.actions)
         lacking = [it for it in lacking if it[0] <= last]
     if not lacking:
         return None
