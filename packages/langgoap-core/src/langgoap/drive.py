@@ -10,19 +10,18 @@ import asyncio
 import os
 import time
 from collections.abc import Awaitable, Callable, Collection, Generator
-from concurrent import futures
 from contextlib import suppress
-from contextvars import ContextVar, copy_context
+from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache, partial
 from inspect import isawaitable, iscoroutinefunction
 from queue import Empty, SimpleQueue
-from threading import Thread
+from threading import TIMEOUT_MAX, Thread
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 T = TypeVar("T")
-_Inbox: TypeAlias = SimpleQueue[Callable[[], Callable[[], None]]]  # work, which gives its report
 _Outcome: TypeAlias = tuple[Any, BaseException | None]
+_Job: TypeAlias = tuple[Context, Callable[[], Any], Callable[[_Outcome], None]]
 _MOST_IDLE_THREADS = 256  # enough for a busy server's calls; an idle one holds only its stack
 _CLEANUP_SECONDS = 1  # how long Ctrl-C waits for a cancelled coroutine's `finally`
 
@@ -36,29 +35,31 @@ Logic: TypeAlias = Generator[Effect, Any, T]
 
 
 def run_sync(steps: Logic[T]) -> T:
-    resume: Callable[[], Effect] = steps.__next__
+    resume: Callable[[Any], Effect] = steps.send
+    given = None
     while True:
         try:
-            effect = resume()
+            effect = resume(given)
         except StopIteration as end:
             return end.value  # type: ignore[no-any-return]
         try:
-            resume = partial(steps.send, effect.run())
+            resume, given = steps.send, effect.run()
         except BaseException as error:  # noqa: BLE001 - handed to the logic that asked
-            resume = partial(steps.throw, error)
+            resume, given = steps.throw, error
 
 
 async def run_async(steps: Logic[T]) -> T:
-    resume: Callable[[], Effect] = steps.__next__
+    resume: Callable[[Any], Effect] = steps.send
+    given = None
     while True:
         try:
-            effect = resume()
+            effect = resume(given)
         except StopIteration as end:
             return end.value  # type: ignore[no-any-return]
         try:
-            resume = partial(steps.send, await effect.arun())
+            resume, given = steps.send, await effect.arun()
         except BaseException as error:  # noqa: BLE001 - handed to the logic that asked
-            resume = partial(steps.throw, error)
+            resume, given = steps.throw, error
 
 
 @dataclass(slots=True)
@@ -90,7 +91,8 @@ class Call:
         assert self.sync
         loop = asyncio.get_running_loop()
         done: asyncio.Future[_Outcome] = loop.create_future()
-        _in_thread(self.sync, done.cancelled, partial(_report_to_loop, loop, done))
+        work = partial(_unless_cancelled, done, self.sync)
+        _in_thread(work, partial(_report_to_loop, loop, done))
         result = _taken(await done)
         return await result if isawaitable(result) else result
 
@@ -106,15 +108,15 @@ class Sleep:
         await asyncio.sleep(self.seconds)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Spawn:
     """Starts other logic in the background, and gives its future."""
 
     steps: Logic[Any]
 
-    def run(self) -> futures.Future[Any]:
-        future = _Spawned()
-        _in_thread(partial(future.work, self.steps), lambda: False, future.report)
+    def run(self) -> _Spawned:
+        future = _Spawned(self.steps)
+        _in_thread(future.work, future.report)
         return future
 
     async def arun(self) -> asyncio.Task[Any]:
@@ -129,34 +131,54 @@ class Wait:
     timeout: float
 
     def run(self) -> None:
-        futures.wait(self.spawned, self.timeout, return_when=futures.FIRST_COMPLETED)
+        ended: SimpleQueue[None] = SimpleQueue()
+        for it in self.spawned:
+            it.waiter = ended
+            if it.done():
+                return
+        with suppress(Empty):
+            ended.get(timeout=None if self.timeout > TIMEOUT_MAX else self.timeout)
 
     async def arun(self) -> None:
-        await asyncio.wait(self.spawned, timeout=self.timeout, return_when=futures.FIRST_COMPLETED)
+        await asyncio.wait(self.spawned, timeout=self.timeout, return_when=asyncio.FIRST_COMPLETED)
 
 
-class _Spawned(futures.Future[Any]):
-    """Logic in a thread. Cancelling it cancels any coroutine that it waits for, as with a task."""
+class _Spawned:
+    """Logic in a thread. Cancelling it cancels any coroutine that it waits for, as with a task.
 
-    is_abandoned = False
-    stop_waiting: Callable[[], object] | None = None
+    A `concurrent.futures.Future` would take longer over its locks than a quick tool takes.
+    """
 
-    def work(self, steps: Logic[T]) -> T | None:
+    __slots__ = ("_outcome", "_steps", "is_abandoned", "stop_waiting", "waiter")
+
+    def __init__(self, steps: Logic[Any]) -> None:
+        self._steps, self.is_abandoned = steps, False
+        self._outcome: _Outcome | None = None
+        self.stop_waiting: Callable[[], object] | None = None
+        self.waiter: SimpleQueue[None] | None = None
+
+    def work(self) -> Any:
+        if self.is_abandoned:
+            raise asyncio.CancelledError
         _SPAWNED.set(self)
-        return run_sync(steps) if self.set_running_or_notify_cancel() else None
+        return run_sync(self._steps)
 
     def report(self, outcome: _Outcome) -> None:
-        result, error = outcome
-        if error is not None:
-            self.set_exception(error)
-        elif not self.cancelled():
-            self.set_result(result)
+        self._outcome = outcome
+        if self.waiter:
+            self.waiter.put(None)
 
-    def cancel(self) -> bool:
+    def done(self) -> bool:
+        return self._outcome is not None
+
+    def result(self) -> Any:
+        assert self._outcome is not None
+        return _taken(self._outcome)
+
+    def cancel(self) -> None:
         self.is_abandoned = True
         if stop := self.stop_waiting:
             stop()
-        return super().cancel()
 
 
 _SPAWNED: ContextVar[_Spawned | None] = ContextVar("langgoap_spawned", default=None)
@@ -207,43 +229,41 @@ def _report_to_loop(
         loop.call_soon_threadsafe(deliver)
 
 
-def _in_thread(
-    function: Callable[[], Any],
-    is_cancelled: Callable[[], bool],
-    report: Callable[[_Outcome], None],
-) -> None:
+def _unless_cancelled(done: asyncio.Future[_Outcome], function: Callable[[], Any]) -> Any:
+    return None if done.cancelled() else function()
+
+
+def _in_thread(function: Callable[[], Any], report: Callable[[_Outcome], None]) -> None:
+    """Each job is sure of a thread. They share one queue, so a thread takes quick ones in a row."""
     # Not a ThreadPoolExecutor: it joins its threads at exit, so a hung tool would hang the process.
-    def work() -> Callable[[], None]:
-        try:
-            return partial(report, (None if is_cancelled() else function(), None))
-        except StopIteration as error:  # it would pass for the end of the logic that waits
-            return partial(report, (None, RuntimeError(repr(error))))
-        except BaseException as error:  # noqa: BLE001 - raised again by whoever waits
-            return partial(report, (None, error))
-
-    idle = _idle_threads(os.getpid())
+    jobs, idle = _threads(os.getpid())
     try:
-        inbox = idle.pop()
+        idle.pop()
     except IndexError:
-        inbox = SimpleQueue()
-        Thread(target=_serve, args=(inbox, idle), daemon=True).start()
-    inbox.put(partial(copy_context().run, work))
+        Thread(target=_serve, args=(jobs, idle), daemon=True).start()
+    jobs.put((copy_context(), function, report))
 
 
-def _serve(inbox: _Inbox, idle: list[_Inbox]) -> None:
+def _serve(jobs: SimpleQueue[_Job], idle: list[None]) -> None:
     stays = True
     while stays:
-        report = inbox.get()()
+        context, function, report = jobs.get()
+        try:
+            outcome: _Outcome = context.run(function), None
+        except StopIteration as error:  # it would pass for the end of the logic that waits
+            outcome = None, RuntimeError(repr(error))
+        except BaseException as error:  # noqa: BLE001 - raised again by whoever waits
+            outcome = None, error
         if stays := len(idle) < _MOST_IDLE_THREADS:
-            idle.append(inbox)  # before the report, so that the caller's next call finds it
-        report()
-        del report  # an idle thread keeps no result alive
+            idle.append(None)  # before the report, so that the caller's next call finds it
+        report(outcome)
+        del context, function, report, outcome  # an idle thread keeps no result alive
 
 
 @cache
-def _idle_threads(process_id: int) -> list[_Inbox]:
-    """Starting a thread costs as much as a whole step. A forked process gets its own."""
-    return []
+def _threads(process_id: int) -> tuple[SimpleQueue[_Job], list[None]]:
+    """The jobs, and a token for each idle thread. A forked process gets its own."""
+    return SimpleQueue(), []
 
 
 @cache
