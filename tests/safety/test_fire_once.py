@@ -5,6 +5,7 @@ import pytest
 from langgraph.types import interrupt
 
 from langgoap import FIRE_ONCE, GoapError, GoapGraph, NotPerformed
+from langgoap.runtime.storage.steps import StoredSteps
 from tests.runtime.kit import Thread, goal, question
 
 
@@ -100,7 +101,7 @@ def test_the_mark_is_stored_before_the_call_whatever_the_durability(run, calls, 
 
     def look(state):
         steps = thread.graph.get_state(thread.config).values["steps"]
-        marks.append([step for step, it in steps.items() if it["phase"] == "started"])
+        marks.append([it.id for it in StoredSteps(steps).load() if it.phase == "started"])
 
     thread = Thread(run, providers(calls, look))
     run(thread.graph, {"goal": goal()}, thread.config, durability=durability)

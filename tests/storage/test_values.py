@@ -16,8 +16,9 @@ from langgraph.types import Command
 from pydantic import BaseModel, create_model
 
 from langgoap import ActionSpec, GoapError, GoapGraph
-from langgoap.model.bounds import MAX_DEPTH, check_value
+from langgoap.model.bounds import check_value
 from langgoap.model.display import as_json, as_text, plain
+from langgoap.model.limits import MAX_DEPTH
 from langgoap.runtime.storage.codec import TAG, Unstorable, pack, unpack
 from tests.runtime.kit import goal
 from tests.storage.values import (

@@ -139,7 +139,7 @@ def _parse(origin: str, content: str | bytes) -> Any:
     except UnicodeEncodeError:
         raise DefinitionError(f"{origin} holds a lone surrogate, which is not Unicode.") from None
     except RecursionError:
-        from langgoap.model.bounds import MAX_DEPTH
+        from langgoap.model.limits import MAX_DEPTH
 
         raise DefinitionError(f"{origin} is nested more than {MAX_DEPTH} levels deep.") from None
     except ValueError as error:

@@ -22,9 +22,9 @@ from langgoap.render import printable
 from langgoap.render.labels import LONG_LIST, folded, tally
 from langgoap.rules import undo
 from langgoap.rules.knowledge import Knowledge
-from langgoap.rules.records import StepRecord
 from langgoap.runtime.graph import GoapGraph
 from langgoap.runtime.session import HOST, Host
+from langgoap.runtime.storage.steps import StoredSteps
 from langgoap.runtime.summary import results_of, step_of
 
 _IF_ANY = ("subgoals", "undone", "left_standing", "missing_inputs")
@@ -145,7 +145,7 @@ def _drive(task: Task, output: Output, host: Host) -> State:
 
 def _standing(paused: State, task: Task) -> list[str]:
     """A run that is left in a pause undoes nothing."""
-    records = (StepRecord.load(*it) for it in paused["steps"].items())
+    records = StoredSteps(paused["steps"]).load()
     return [it.action for it in undo.standing(Knowledge(task.actions.catalog, {}, {}, records))]
 
 

@@ -10,10 +10,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from langgoap.model.errors import DefinitionError
+from langgoap.model.limits import MAX_DEPTH, MAX_DIGITS, TOO_LARGE
 
-MAX_DEPTH = 200  # a recursive walk takes up to three of Python's 1,000 frames for each level
-MAX_DIGITS = 4_300  # Python refuses to turn a longer integer into text
-TOO_LARGE = 10**MAX_DIGITS
 _FLAT = frozenset({str, float, bool, bytes, type(None)})
 
 

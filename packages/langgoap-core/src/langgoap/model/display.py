@@ -8,9 +8,7 @@ from math import isfinite
 from types import MappingProxyType
 from typing import Any
 
-from pydantic_core import to_jsonable_python
-
-from langgoap.model.bounds import MAX_DEPTH, TOO_LARGE
+from langgoap.model.limits import MAX_DEPTH, TOO_LARGE
 
 _MOST_REPEATED_ITEMS = 1_000_000  # shared parts can make a small value's text exponentially long
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -22,6 +20,8 @@ def plain(value: object) -> Any:
     A secret is masked. An opaque object shows only its type, and so does a part that is too
     deep, too large, or inside itself. A lone surrogate becomes U+FFFD.
     """
+    if type(value) is str and value.isascii():
+        return value
     try:
         return _Walk().plain(value, 0)
     except RecursionError:  # the caller was deep already
@@ -75,6 +75,8 @@ class _Walk:
 
 
 def _converted(value: object) -> Any:
+    from pydantic_core import to_jsonable_python  # planning does without it
+
     if isinstance(value, Iterator):  # reading it would use it up
         return _opaque(value)
     try:

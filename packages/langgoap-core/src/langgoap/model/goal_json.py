@@ -9,12 +9,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from langgoap.model import checks
-from langgoap.model.bounds import MAX_DEPTH, check_value
+from langgoap.model.bounds import check_value
 from langgoap.model.constraints import ConstraintSpec, Direction, Objective
 from langgoap.model.display import clip
 from langgoap.model.errors import DefinitionError, did_you_mean
 from langgoap.model.goal import Goal, GoalPolicy, GoalSpec, MultiGoal, SoftGoal
-from langgoap.model.limits import MAX_ITEMS
+from langgoap.model.limits import MAX_DEPTH, MAX_ITEMS
 from langgoap.model.subgoal import Subgoal
 from langgoap.model.values import FrozenDict, State
 

@@ -13,17 +13,18 @@ from typing import Any
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from langgoap.model.bounds import MAX_DEPTH, is_unicode
+from langgoap.model.bounds import is_unicode
 from langgoap.model.catalog import Catalog
 from langgoap.model.display import plain
 from langgoap.model.errors import GoapError
+from langgoap.model.limits import MAX_DEPTH
 from langgoap.model.values import EMPTY
 from langgoap.runtime.storage import classes
-from langgoap.runtime.storage.kinds import BY_TYPE, NUMPY, is_numpy
+from langgoap.runtime.storage.kinds import BY_TYPE, FORMAT_1_RESULT, NUMPY, is_numpy
 from langgoap.runtime.storage.kinds import Unstorable as Unstorable
 
 TAG = "__goap__"
-_BY_NAME = {kind.name: kind for kind in (*BY_TYPE.values(), *classes.KINDS, NUMPY)}
+_BY_NAME = {it.name: it for it in (*BY_TYPE.values(), *classes.KINDS, NUMPY, FORMAT_1_RESULT)}
 # Some serializer reads a dict with one of these keys as an object of its own.
 _MARKERS = frozenset({TAG, "lc", "__bytes__", "__interrupt__", "__send__", "__delta_snapshot__"})
 _EXACT_IN_JSON = 2**53

@@ -6,10 +6,11 @@ from base64 import b64decode, b64encode
 from collections import deque
 from collections.abc import Callable
 from dataclasses import MISSING, fields
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from importlib import import_module
 from io import BytesIO
+from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 from uuid import UUID
@@ -28,6 +29,11 @@ from langgoap.model.subgoal import Subgoal
 from langgoap.model.values import FrozenDict
 
 Convert: TypeAlias = Callable[[Any], Any]
+
+_RESULT_FIELDS = [it.name for it in fields(ActionResult)]  # a new one goes at the end
+_read_result = attrgetter(*_RESULT_FIELDS)
+_EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+_ATOMS = (bool, type(None))
 
 
 class Unstorable(GoapError):
@@ -79,6 +85,27 @@ def _record(kind: Any) -> Kind:
         },
         lambda data, unpack: kind(**{name: unpack(item) for name, item in data.items()}),
     )
+
+
+def _dump_result(result: ActionResult, pack: Convert) -> list[Any]:
+    """A run holds one for each step, so the fields go by position, and times as microseconds."""
+    row = dict(zip(_RESULT_FIELDS, _read_result(result), strict=True))
+    row["updated"], row["edited"] = list(result.updated), list(result.edited)
+    if result.started_at:
+        row["started_at"] = (result.started_at.astimezone(UTC) - _EPOCH) // _MICROSECOND
+    if result.duration is not None:
+        row["duration"] = result.duration // _MICROSECOND
+    return [it if type(it) in _ATOMS else pack(it) for it in row.values()]
+
+
+def _load_result(data: list[Any], unpack: Convert) -> ActionResult:
+    row = dict(zip(_RESULT_FIELDS, map(unpack, data), strict=False))
+    row["updated"], row["edited"] = tuple(row["updated"]), tuple(row["edited"])
+    if row["started_at"] is not None:
+        row["started_at"] = _EPOCH + row["started_at"] * _MICROSECOND
+    if row["duration"] is not None:
+        row["duration"] *= _MICROSECOND
+    return ActionResult(**row)
 
 
 def _base64(value: bytes) -> str:
@@ -134,10 +161,11 @@ def is_numpy(kind: type) -> bool:
 
 
 NUMPY = Kind("numpy", _dump_numpy, _load_numpy)
+FORMAT_1_RESULT = _record(ActionResult)
 _RECORDS = (
     *(GoalSpec, MultiGoal, GoalPolicy, SoftGoal, ConstraintSpec, Objective, AllBut),
     *(PlanMetadata, CSPMetadata, ScheduleEntry, SimpleScore, HardSoftScore, BendableScore),
-    *(ActionResult, Subgoal, PlannedSubgoal),
+    *(Subgoal, PlannedSubgoal),
 )
 BY_TYPE: dict[type, Kind] = {
     int: _leaf("int", hex, lambda data: int(data, 16)),
@@ -154,6 +182,7 @@ BY_TYPE: dict[type, Kind] = {
     **{kind: _mapping(kind) for kind in (dict, MappingProxyType, FrozenDict)},
     **{kind: _leaf(kind.__name__, str, kind) for kind in (Decimal, UUID, Direction)},
     **{kind: _record(kind) for kind in _RECORDS},
+    ActionResult: Kind("result", _dump_result, _load_result),
     deque: Kind(
         "deque",
         lambda items, pack: [items.maxlen, *map(pack, items)],
