@@ -18,7 +18,7 @@ def fingerprint(value: object, digits: int = 32) -> str:
 
     An object that can't be pickled, such as a client, is equal only to itself.
     """
-    text = "".join(_parts(value))
+    text = f"{len(value)}:{value}" if type(value) is str else "".join(_parts(value))
     return blake2b(text.encode(errors="surrogatepass"), digest_size=digits // 2).hexdigest()
 
 

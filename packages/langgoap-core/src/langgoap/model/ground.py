@@ -21,7 +21,7 @@ def scoped(name: str, scope: str) -> str:
 
 
 def is_scoped(key: str) -> bool:
-    return "@" in key and bool(SCOPE.fullmatch(key[-SCOPE_DIGITS - 1 :]))
+    return "@" in key and SCOPE.fullmatch(key, len(key) - SCOPE_DIGITS - 1) is not None
 
 
 def unscoped(key: str) -> str:
@@ -93,4 +93,6 @@ class GroundAction:
     def preconditions(self) -> State:
         """The action's, under the run's keys."""
         wanted = self.action.preconditions
-        return {self.read_key(key): it for key, it in wanted.items()} if self.reads else wanted
+        if not (wanted and self.reads):
+            return wanted
+        return {self.read_key(key): it for key, it in wanted.items()}

@@ -43,7 +43,8 @@ def step_id(name: str, earlier_uses: int) -> str:
 
 def name_of(step_id: str, action_name: str) -> str:
     """What `step_id` was made from. An action's own name may hold a `#`."""
-    return action_name + step_id[len(action_name) :].partition("#")[0]
+    end = step_id.find("#", len(action_name))
+    return step_id if end < 0 else step_id[:end]
 
 
 def scope_label(subgoal: str | None, item: int | None) -> str | None:

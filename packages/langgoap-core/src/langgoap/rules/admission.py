@@ -38,9 +38,10 @@ def obstacle(step: GroundAction, known: Knowledge) -> Obstacle | None:
         return Obstacle(Cause.USED_UP, (), "has run, and may not run again")
     if uses and uses[-1].phase is Phase.DENIED:
         return Obstacle(Cause.DENIED, (), "was denied")
-    if keys := [key for key, it in step.preconditions.items() if not values.holds(key, it)]:
+    wanted = step.preconditions.items()
+    if wanted and (keys := [key for key, it in wanted if not values.holds(key, it)]):
         return Obstacle(Cause.UNMET, keys, f"can't start, because {_names(keys)} has changed")
-    if keys := warnings_against(step, known):
+    if action.effects and (keys := warnings_against(step, known)):
         return Obstacle(Cause.WARNED, keys, f"can't clear the warning that {_names(keys)} is true")
     for name in action.inputs:
         if name != action.human_input_key and (found := _lack(name, step.read_key(name), known)):
@@ -57,7 +58,7 @@ def _lack(name: str, key: str, known: Knowledge) -> Obstacle | None:
             return Obstacle(Cause.UNMET, keys, f"can't start, because {_names(keys)} is stale")
         clause = f"needs the input {_names(keys)}, which is not in the world state"
         return Obstacle(Cause.NO_INPUT, keys, clause)
-    if values.is_computed(key) and (value is None or type(value) is Unusable):
+    if (value is None or type(value) is Unusable) and values.is_computed(key):
         how = value.error if value else f"{values.derived[key].expression} gave nothing"
         return Obstacle(Cause.NO_INPUT, (), f"needs the argument {name!r}, and {how}")
     return None

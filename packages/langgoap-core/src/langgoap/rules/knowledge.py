@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 from langgoap.model.catalog import Catalog
@@ -128,16 +129,18 @@ class Knowledge:
         `loosely`, an id that a booking has just made counts as that booking's own arguments.
         """
         assert record.origin is not None
-        keys = [key for _, key in self.provenance.subject(record.origin)]
-        named = {unscoped(key): key for key in keys}
-        named |= {name: step.read_key(name) for name in step.action.argument_types}
-        values = self.values
+        action, values, found = step.action, self.values, set()
+        named = [(name, step.read_key(name)) for name in action.argument_types]
+        for key in self.provenance.keys_about(record.origin):
+            if (name := unscoped(key)) not in action.argument_types:
+                named.append((name, key))
         read = self._made_from if loosely else values.fingerprint
-        found = sorted((name, read(key)) for name, key in named.items() if values.has(key))
-        if not step.action.fire_once:  # where in doubt, that is not made twice, and any other is
-            objects = ((name, values.get(key)) for name, key in sorted(named.items()))
-            found += [(name, type(it).__name__) for name, it in objects if hasattr(it, "__dict__")]
-        return fingerprint(repr([step.action.name, found]))
+        for name, key in named:
+            if (value := values.get(key)) is not ABSENT:
+                # Where in doubt, a FIRE_ONCE call is not made twice, and any other is.
+                has_class = hasattr(value, "__dict__") and not action.fire_once
+                found.add((name, read(key), type(value).__name__ if has_class else ""))
+        return fingerprint(repr([action.name, *sorted(found)]))
 
     def _made_from(self, key: str) -> str:
         """A fingerprint of the call that gave a value, if that has an undo; else of the value."""
@@ -154,9 +157,12 @@ class Knowledge:
         holder = self.provenance.holders.get(key)
         return self.values.has(key) and (holder is None or holder.order < than.order)
 
-    def repeats_of(self, record: StepRecord) -> int:
-        """How many steps of this run had this one's `call` before it."""
-        return [it.id for it in self.records.values() if it.call == record.call].index(record.id)
+    def number_among_equals(self, record: StepRecord) -> int:
+        """The lowest number, from 1, that no other step with this one's `call` has. It keeps it."""
+        alike = self._calls[record.call or ""].values()
+        taken = {it.repeat for it in alike if it.call == record.call and it is not record}
+        record.repeat = next(it for it in count(1) if it not in taken)
+        return record.repeat
 
     def first_to_make(self, record: StepRecord) -> StepRecord:
         """The step that has made this one's `call`, or is making it; failing that, this one."""
@@ -199,12 +205,16 @@ class Knowledge:
                 used += values.sources(key)
                 about += (it for it in values.derived[key].keys.values() if not self.is_fact(it))
         if about:
-            origin.about = [
-                key for key in dict.fromkeys(about) if all(map(has, values.sources(key)))
-            ]
-            origin.sources = [it for key in origin.about for it in values.sources(key) if it != key]
-            used += (*origin.about, *origin.sources)
-        origin.relied = {key: holders[key].step for key in used if key in holders}
+            usable, sources = [], list[str]()
+            for key in dict.fromkeys(about):
+                if all(map(has, read := values.sources(key))):
+                    usable.append(key)
+                    sources += filter(key.__ne__, read)
+            origin.about, origin.sources = tuple(usable), tuple(sources)
+            used += (*usable, *sources)
+        for key in used:
+            if key in holders:
+                origin.relied[key] = holders[key].step
         return origin
 
     def begin(self, step: GroundAction, record: StepRecord) -> Origin:
@@ -218,7 +228,7 @@ class Knowledge:
 
     def give(self, origin: Origin, results: State) -> list[str]:
         """Store a step's results, by the run's keys. Returns the keys that have gone stale."""
-        return self.provenance.finish(origin, list(results), self._write(results))
+        return self.provenance.finish(origin, tuple(results), self._write(results))
 
     def observe(self, updates: State, *, sensed: bool = False, echoes: bool = False) -> list[str]:
         """Store values that no step gave: an edit, an update, or a sensor's reading.
@@ -246,6 +256,8 @@ class Knowledge:
         """Store values. Returns the arguments of earlier steps that now have other ones."""
         values, before = self.values, {}
         for key in updates:
+            if values.stored(key) is ABSENT and key not in values.derived:
+                continue  # a first value replaces nothing
             for origin in self.provenance.users(key):
                 for argument in origin.about:
                     if argument == key or key in values.sources(argument):
@@ -253,6 +265,8 @@ class Knowledge:
         self.secrets.learn(updates)
         for key, value in updates.items():
             values.put(key, value)
+        if not before:
+            return []
         return [
             key
             for key, value in before.items()

@@ -44,32 +44,26 @@ def succeed(
     assert origin is not None
     expected = reading.effects if expected is None else expected
     outputs = known.catalog.outputs_of(action)
-    shown = {
-        name: value
-        for name, value in {**reading.effects, **reading.updates}.items()
-        if (value is True or may_overwrite(step, name, known))
-        and not _is_overtaken(step.write_key(name), record, known)
-    }
-    results = {step.write_key(name): value for name, value in shown.items()}
+    shown, results, undeclared, cautious, warnings = {}, {}, {}, [], []
+    for name, value in {**reading.effects, **reading.updates}.items():
+        key = step.write_key(name)
+        if is_check := reading.effects.get(name) is False:
+            cautious.append(key)
+        if (value is True or may_overwrite(step, name, known)) and not _is_overtaken(
+            key, record, known
+        ):
+            shown[name] = results[key] = value
+            if name not in outputs and name not in expected:
+                undeclared[key] = value
+            if is_check and is_fact_value(value, True):
+                if known.warning_on(key) or not values.holds(key, True):
+                    warnings.append(key)
+            elif value is True and known.warning_on(key):
+                warnings.append(key)  # the same `True` again does not lift another step's
     if step.value_key:
         results[step.value_key] = reading.result
-    undeclared = {
-        step.write_key(name): value
-        for name, value in shown.items()
-        if name not in outputs and name not in expected
-    }
     surprises = departures(undeclared, known) if undeclared else []
-    origin.cautious = [step.write_key(name) for name, it in reading.effects.items() if it is False]
-    warned = [
-        key
-        for key in origin.cautious
-        if key in results
-        and is_fact_value(results[key], True)
-        and (known.warning_on(key) or not values.holds(key, True))
-    ]
-    # Showing the same `True` again does not lift another step's warning.
-    again = [key for key in results if results[key] is True and known.warning_on(key)]
-    origin.warnings = [*warned, *again]
+    origin.cautious, origin.warnings = tuple(cautious), tuple(warnings)
     stale = known.give(origin, results)
     if action.undo:
         record.outputs = {name: value for name, value in shown.items() if name not in expected}
@@ -77,16 +71,16 @@ def succeed(
     record.ruled_out = record.error = record.error_type = None
     known.move(record, Phase.DONE)
 
-    missed = [
-        _instead(name, values.stored(step.write_key(name)), value, known)
-        for name, value in expected.items()
-        if not is_fact_value(values.stored(step.write_key(name)), value)
-    ]
-    absent = [
-        name for name in outputs if name not in shown and not values.has(step.write_key(name))
-    ]
-    if missed := [*missed, *(f"no {name!r}" for name in absent)]:
-        _count_failure(step, record, f"it gave {' and '.join(missed)}", final=bool(origin.warnings))
+    missed, absent = [], []
+    for name, value in expected.items():
+        if not is_fact_value(found := values.stored(step.write_key(name)), value):
+            missed.append(_instead(name, found, value, known))
+    for name in outputs:
+        if name not in shown and not values.has(step.write_key(name)):
+            absent.append(name)
+            missed.append(f"no {name!r}")
+    if missed:
+        _count_failure(step, record, f"it gave {' and '.join(missed)}", final=bool(warnings))
     return Success(missed, absent, surprises, stale)
 
 

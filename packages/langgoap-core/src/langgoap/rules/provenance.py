@@ -6,11 +6,12 @@ about. Only the direct links are kept, so a long chain costs no more than its le
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 
 from langgoap.model.ground import is_id
+from langgoap.model.values import EMPTY
 
 
 @dataclass(slots=True)
@@ -45,8 +46,8 @@ class Origin:
     cautious: Sequence[str] = ()
     warnings: Sequence[str] = ()
     released: Sequence[str] = ()
-    changed: dict[str, str] = field(default_factory=dict)
-    stale: dict[str, str] = field(default_factory=dict)
+    changed: Mapping[str, str] = EMPTY
+    stale: Mapping[str, str] = EMPTY
     excused: Sequence[str] = ()
 
     @property
@@ -78,8 +79,10 @@ class Provenance:
         self.holders: dict[str, Origin] = {}
         self.stale: dict[str, str] = {}
         self.touched: set[str] = set()
+        self._unindexed: list[Origin] = []  # most runs replace no value, and need no index
         self._users: dict[str, dict[str, None]] = {}
         self._readers: dict[tuple[str, str], dict[str, None]] = {}
+        self._subjects: dict[str, set[str]] = {}
         self._finished = 0
         for origin in sorted(origins, key=lambda it: it.order):
             self.begin(origin)
@@ -91,28 +94,35 @@ class Provenance:
 
     def users(self, key: str) -> list[Origin]:
         """The steps that had `key` as an argument, or one computed from it."""
+        for origin in self._unindexed:
+            self._index(origin)
+        self._unindexed.clear()
         return [self.origins[step] for step in self._users.get(key, ())]
 
     def begin(self, origin: Origin) -> None:
         """Note what a step uses, as it starts."""
         self.origins[origin.step] = origin
         self.touched.add(origin.step)
+        self._unindexed.append(origin)
+        self._subjects.pop(origin.step, None)  # that of an earlier attempt
+
+    def _index(self, origin: Origin) -> None:
         for key in (*origin.about, *origin.sources):
             self._users.setdefault(key, {})[origin.step] = None
         for key, giver in origin.relied.items():
             self._readers.setdefault((giver, key), {})[origin.step] = None
 
-    def finish(self, origin: Origin, results: list[str], replaced: Iterable[str]) -> list[str]:
+    def finish(self, origin: Origin, results: Sequence[str], replaced: Iterable[str]) -> list[str]:
         """Note what a step gave, and which values that replaced. Returns what goes stale."""
-        overtaken = dict(origin.changed)  # while it ran
-        spoilt = [it for key in replaced for it in self.replace(key, by=origin)]
-        origin.results, origin.order = results, self._finished + 1
-        origin.stale = {
-            it: cause for key, cause in overtaken.items() for it in origin.results_about(key)
-        }
+        overtaken, spoilt = origin.changed, []  # while it ran
+        for key in replaced:
+            spoilt += self.replace(key, by=origin)
+        origin.results, origin.order, origin.stale = results, self._finished + 1, EMPTY
+        for key, cause in overtaken.items():
+            origin.stale = {**origin.stale, **dict.fromkeys(origin.results_about(key), cause)}
         self._hold(origin)
         self.touched.add(origin.step)
-        return [key for key in spoilt if key in self.stale]
+        return spoilt and [key for key in spoilt if key in self.stale]
 
     def _hold(self, origin: Origin) -> None:
         self._finished = max(self._finished, origin.order)
@@ -183,8 +193,13 @@ class Provenance:
                 found |= new
         return found
 
-    def subject(self, origin: Origin, result: str | None = None) -> Iterator[tuple[Origin, str]]:
-        """Each key that a step or one of its results is about, with the step that had it."""
+    def subject(
+        self, origin: Origin, result: str | None = None, known: Mapping[str, Iterable[str]] = EMPTY
+    ) -> Iterator[tuple[Origin, str]]:
+        """Each key that a step or one of its results is about, with the step that had it.
+
+        The walk stops at a step whose keys are `known`.
+        """
         queue, seen = [(origin, result)], set()
         for origin, result in queue:
             if result in origin.narrowed:
@@ -192,9 +207,15 @@ class Provenance:
                 yield from ((origin, key) for key in keys if key not in origin.sources)
             elif origin.step not in seen:
                 seen.add(origin.step)
-                yield from ((origin, key) for key in origin.about)
-                queue += [
-                    (self.origins[giver], key)
-                    for key, giver in origin.relied.items()
-                    if giver in self.origins and not origin.takes(key)
-                ]
+                for key in known.get(origin.step, origin.about):
+                    yield origin, key
+                for key, giver in () if origin.step in known else origin.relied.items():
+                    if giver in self.origins and not origin.takes(key):
+                        queue.append((self.origins[giver], key))
+
+    def keys_about(self, origin: Origin) -> Collection[str]:
+        """All that a step is about. It is kept, so that a chain of steps is walked only once."""
+        if all(map(origin.takes, origin.relied)):
+            return origin.about
+        keys = {key for _, key in self.subject(origin, known=self._subjects)}
+        return self._subjects.setdefault(origin.step, keys)

@@ -63,6 +63,7 @@ class StepRecord:
         arguments: Its arguments, where a question or an undo will need them.
         outputs: Its outputs, where an undo will need them; or what it would give, if denied.
         call: A fingerprint of its action, its arguments and what it is about, where it is shared.
+        repeat: Its number among the run's equal calls, where a conversation remembers them.
         approved: The fingerprint of the arguments that a person said yes to.
         edited: The arguments that they changed.
         asked: What its own `interrupt()` asked, or what was wrong with the answer to its form.
@@ -100,6 +101,7 @@ class StepRecord:
     arguments: dict[str, Any] | None = None
     outputs: dict[str, Any] | None = None
     call: str | None = None
+    repeat: int = 0
     approved: str | None = None
     edited: list[str] | None = None
     asked: list[Any] | None = None
@@ -139,7 +141,7 @@ class StepRecord:
     def dump(self) -> dict[str, Any]:
         """The fields that are set, which most are not."""
         data = _set_fields(_FIELDS, _read_fields(self))
-        data["phase"] = self.phase.value
+        data["phase"] = str(self.phase)
         if self.item is not None:
             data["item"] = self.item
         if origin := self.origin:

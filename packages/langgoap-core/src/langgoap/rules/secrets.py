@@ -10,6 +10,7 @@ from typing import Any, get_args
 from urllib.parse import quote, quote_plus
 
 from langgoap.model.catalog import Catalog
+from langgoap.model.display import as_text, clip, plain
 from langgoap.model.errors import error_text
 from langgoap.model.ground import unscoped
 from langgoap.model.values import State
@@ -25,6 +26,8 @@ _CREDENTIAL = re.compile(
     re.IGNORECASE,
 )
 _HTTP_CREDENTIALS = ("Bearer ", "Basic ")  # under another name, "authorization" is a payment's
+_NUMBERS = (int, float, type(None))
+_SCALARS = (str, *_NUMBERS)
 _SHORTEST_IN_TEXT = 4  # masking every "a" would garble each message, and give the secret away
 _MOST_SEARCHED = 2_000  # parts of one value: credentials lie near the top, and rows are many
 
@@ -62,14 +65,14 @@ class Secrets:
     def learn(self, values: State) -> None:
         """Note values that may hold secrets."""
         for key, value in values.items():
-            if not isinstance(value, int | float | None):
+            if not isinstance(value, _NUMBERS):
                 self._search(key, value)
 
     def is_secret(self, key: str, value: object) -> bool:
         if not isinstance(value, str):
             return hasattr(value, "get_secret_value")
         name = unscoped(key)
-        if name.lower() == "authorization" and value.startswith(_HTTP_CREDENTIALS):
+        if value.startswith(_HTTP_CREDENTIALS) and name.lower() == "authorization":
             return True
         return name in self._typed or (_names_a_credential(name) and name not in self._public)
 
@@ -78,7 +81,7 @@ class Secrets:
         for key, value in queue:
             if self.is_secret(key, value):
                 self._add(value if isinstance(value, str) else value.get_secret_value())
-            elif not isinstance(value, str | int | float):
+            elif not isinstance(value, _SCALARS):
                 queue += islice(_parts(value), max(_MOST_SEARCHED - len(queue), 0))
 
     def _add(self, text: object) -> None:
@@ -99,36 +102,30 @@ class Secrets:
 
     def error(self, error: BaseException | str) -> str:
         """An error's text, masked and then cut."""
-        from langgoap.model.display import clip
-
         text = error if isinstance(error, str) else error_text(error)
         return clip(self.mask(text), MAX_ERROR_CHARS)
 
     def shown(self, key: str, value: object) -> Any:
         """A value as JSON data, with its secrets masked at any depth."""
-        from langgoap.model.display import plain  # it loads Pydantic, which planning does without
-
         return MASK if self.is_secret(key, value) else self._masked(plain(value))
 
     def _masked(self, data: Any) -> Any:
+        if isinstance(data, str):
+            return self.mask(data)
         if isinstance(data, dict):
             return {
                 self.mask(key): MASK if self.is_secret(key, it) else self._masked(it)
                 for key, it in data.items()
             }
-        if isinstance(data, list):
-            return [self._masked(it) for it in data]
-        return self.mask(data) if isinstance(data, str) else data
+        return [self._masked(it) for it in data] if isinstance(data, list) else data
 
     def in_brief(self, arguments: State) -> dict[str, Any]:
         """Arguments as `shown`, but with long values cut. It reads only the start of those."""
-        from langgoap.model.display import as_text, clip
-
         brief = {}
         for key, value in arguments.items():
             head = _head(value, [_MAX_ARGUMENT_CHARS])
             data = self.shown(key, head)
-            if not isinstance(data, int | float | None):
+            if not isinstance(data, _NUMBERS):
                 text = data if isinstance(data, str) else as_text(data)
                 data = data if len(text) <= _MAX_ARGUMENT_CHARS else clip(text, _MAX_ARGUMENT_CHARS)
             brief[key] = data

@@ -80,7 +80,7 @@ class Values:
 
     def sources(self, key: str) -> Sequence[str]:
         """The stored keys that `key` is computed from; itself, if it is stored."""
-        if not self.is_computed(key):
+        if key not in self.derived or not self.is_computed(key):
             return (key,)
         derived = self.derived[key]
         keys = (
@@ -104,8 +104,8 @@ class Values:
         """What a step would be called with. An expression that gives nothing gives no argument."""
         action, found = step.action, {}
         for name in action.argument_types:
-            value = self.get(key := step.read_key(name))
-            is_void = self.is_computed(key) and (value is None or type(value) is Unusable)
+            value = self.get(key := step.reads.get(name, name))
+            is_void = (value is None or type(value) is Unusable) and self.is_computed(key)
             if not (value is ABSENT or is_void or name == action.human_input_key):
                 found[name] = value
         return found
@@ -116,12 +116,14 @@ class Values:
         if step.reads or action.optional_inputs:
             arguments = self.arguments(step)
             for name, key in {**step.writes, **step.reads}.items():
-                state[name] = self.get(key)
-            for name in action.argument_types.keys() - {action.human_input_key}:
-                state[name] = arguments.get(name, ABSENT)
-            for name in (*step.writes, *step.reads, *action.argument_types):
-                if state.get(name) is ABSENT:
-                    del state[name]
+                if name not in arguments and (value := self.get(key)) is not ABSENT:
+                    state[name] = value
+                else:
+                    state.pop(name, None)
+            for name in action.argument_types:
+                if name != action.human_input_key:
+                    state.pop(name, None)
+            state |= arguments
         return state
 
     def _compute(self, key: str, derived: Derived) -> Any:

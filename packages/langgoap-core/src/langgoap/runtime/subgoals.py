@@ -16,8 +16,10 @@ from langgoap.runtime.run import Run
 
 def settle_due(run: Run) -> None:
     """Give a value to each subgoal whose steps are done, or plan the items of a list that came."""
+    if not (due := run.frontier.take_due()):
+        return
     statuses = Statuses(run.grounding, lambda: limits.search(run))
-    for planned in run.frontier.take_due():
+    for planned in due:
         name, known = planned.name, run.known
         if known.values.has(name) or run.progress.replan or run.progress.ending:
             continue

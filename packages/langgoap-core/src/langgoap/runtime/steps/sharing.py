@@ -87,7 +87,7 @@ def name_call(run: Run, step: GroundAction, record: StepRecord, arguments: State
     if host.memory and not record.undoes:
         # Each call that one run asks for is made, so equal ones are numbered.
         call = run.known.call_of(step, record, loosely=True) if run.graph.undos else record.call
-        keys["memory"] = f"{action.name}:{call}#{run.known.repeats_of(record)}"
+        keys["memory"] = f"{action.name}:{call}#{run.known.number_among_equals(record)}"
     if run.graph.journal and action.once_per is not None:
         values = {name: digest(arguments.get(name)) for name in action.once_per}
         keys["journal"] = f"{action.name}:{fingerprint(values)}"
