@@ -135,7 +135,7 @@ def test_a_thread_that_learns_nothing_new_does_not_grow():
     for _ in range(6):
         agent.invoke(say(), thread())
         values = agent.get_state(thread()).values
-        sizes.append(len(json.dumps([values["goap_thread"], values["goap_archive"]])))
+        sizes.append(len(json.dumps([values["goap_book"], values["goap_archive"]])))
     assert max(sizes[3:]) < 1.2 * max(sizes[:3])
 
 
@@ -169,7 +169,7 @@ def test_a_message_that_middleware_writes_lifts_no_denial():
 
 def test_a_thread_of_a_newer_format_is_not_guessed_at():
     with pytest.raises(GoapError, match="newer release"):
-        GoapMiddleware([]).spent({"goap_thread": {"format": 3, "more": 1}})
+        GoapMiddleware([]).spent({"goap_book": {"format": 3, "more": 1}})
 
 
 def test_g4_an_all_clear_on_something_else_does_not_lift_a_warning(desk):

@@ -1,13 +1,15 @@
-"""Compacting a conversation's records changes no decision."""
+"""A conversation's pages lead to the decisions that a search of all its records would."""
 
+import json
 import random
 from itertools import product
 
 import pytest
 
-from langgoap.rules.memory import Memory, Page, dump, load
+from langgoap.rules.memory import Memory, Page, subject_of
 from langgoap.rules.provenance import Origin
-from langgoap.rules.records import RETURNED, Phase, StepRecord
+from langgoap.rules.records import Phase, StepRecord
+from langgoap.rules.subjects import disagreement
 
 KEYS, ACTIONS, VALUES = ["clean", "paid"], ["check", "pay", "wire"], "123"
 SUBJECTS = [
@@ -22,7 +24,7 @@ def any_record(rng, position):
     action, subject = CALLS[call := rng.choice([*CALLS])]
     phase = rng.choice([Phase.DONE] * 8 + [Phase.OPEN, Phase.UNKNOWN, *SETBACKS])
     record = StepRecord(f"{call}#{position}", action, phase=phase, position=position, call=call)
-    record.arguments, record.attempts = subject, rng.randint(1, 3)
+    record.arguments, record.attempts, record.once = subject, rng.randint(1, 3), action == "wire"
     record.ruled_out = "no" if phase in SETBACKS else None
     if phase is not Phase.DENIED:
         record.charges = {"usd": rng.choice([0.1, 0.2])}
@@ -35,32 +37,63 @@ def any_record(rng, position):
     return record
 
 
-def decisions(memory, since):
-    results = [memory.result(key, subject) for key in KEYS for subject in SUBJECTS]
-    last = map(memory.last, CALLS)
-    return (
-        [
-            it and (it.subject, it.is_warning, (it.record.outputs or {}).get(it.key))
-            for it in results
-        ],
-        [it and (it.phase, it.phase in RETURNED or (it.id, it.attempts)) for it in last],
-        sorted(it.id for it in memory.setbacks(since)),
-        [*map(memory.has_happened, ACTIONS)],
-        [
-            round(sum(it.charges["usd"] for it in memory.spent() if it.action == name), 6)
-            for name in ACTIONS
-        ],
-    )
+def searched(records, key, subject):
+    """The latest result that agrees, unless it is a second opinion on a warning."""
+    by_names = {}
+    for it in records:
+        about = subject_of(it, key)
+        if it.origin and key in it.origin.results and not disagreement(about, subject):
+            by_names[frozenset(about)] = it
+    found = sorted(by_names.values(), key=lambda it: -it.position)
+    if found and (key in found[0].origin.cautious or key not in found[0].outputs):
+        about = subject_of(found[0], key)
+        warned = (it for it in found if key in it.origin.warnings and key in it.outputs)
+        found[:0] = [it for it in warned if not disagreement(subject_of(it, key), about)]
+    return (subject_of(found[0], key), found[0].outputs.get(key)) if found else None
+
+
+def check(memory, records, since):
+    for key, subject in product(KEYS, SUBJECTS):
+        result = memory.result(key, subject)
+        assert (result and (result.subject, result.value)) == searched(records, key, subject)
+
+    last = {(it.call, it.phase is Phase.DENIED): it for it in records}
+    for (call, is_denial), record in last.items():
+        if is_denial:
+            continue
+        if record.phase is not Phase.DONE:
+            found = memory.last(call)
+            assert (found.phase, found.id) == (record.phase, record.id)
+            assert found.attempts == record.attempts
+        elif record.once or memory.last(call):
+            assert memory.last(call).phase is Phase.DONE
+    assert {it.id for it in memory.setbacks(since)} == {
+        it.id
+        for it in last.values()
+        if it.phase is Phase.UNKNOWN or (it.ruled_out and it.position >= since)
+    }
+
+    def usd(records, action=None):
+        return round(
+            sum(it.charges.get("usd", 0) for it in records if action in (None, it.action)), 6
+        )
+
+    assert usd(memory.spent()) == usd(records)
+    for action in ACTIONS:
+        assert usd(memory.spent(by_action=True), action) == usd(records, action)
+        phases = {it.phase for it in records if it.action == action}
+        assert memory.use(action).has_happened == bool(phases & {Phase.DONE, Phase.UNREADABLE})
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_compacted_pages_lead_to_the_decisions_of_the_whole_past(seed):
+def test_stored_pages_lead_to_the_decisions_of_the_whole_past(seed):
     rng, records, pages, since = random.Random(seed), [], [], 0
-    for start in range(1, 200, 10):
+    for start in range(1, 150, 10):
         since = rng.choice([since, since, start + rng.randrange(10)])
         records += (new := [any_record(rng, it) for it in range(start, start + 10)])
-        page = Page(new).compacted(since)
+        check(memory := Memory(*pages, Page(start - 1)).plus(*new), records, since)
+        page = memory.pages[-1]
         while pages and rng.random() < 0.5:
-            page = Page(page.records, pages.pop()).compacted(since)
-        pages.append(Page(load(dump(it)) for it in page.records))
-        assert decisions(Memory(*pages), since) == decisions(Memory(Page(records)), since)
+            page = pages.pop() | page
+        pages.append(Page.load(json.loads(json.dumps(page.compacted(since).dump()))))
+        check(Memory(*pages), records, since)

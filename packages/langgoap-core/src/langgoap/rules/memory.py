@@ -4,13 +4,13 @@ A run has one value for each key. A conversation has one for each key and subjec
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from langgoap.model.values import State
-from langgoap.rules.ledger import added
-from langgoap.rules.provenance import Origin
+from langgoap.model.values import EMPTY, State
+from langgoap.rules.ledger import Amounts, added
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.rules.subjects import Subject, disagreement
 
@@ -23,7 +23,9 @@ WRITTEN = "(arguments)"
 UNPRICED = "unpriced"
 """In a record's `usage`: it called a model with no known price, and named no price itself."""
 
-_NOTHING = StepRecord("", "")
+_ALL = "(all)"  # in place of an action's name
+_BY_ORDER = attrgetter("order")
+_Texts: TypeAlias = tuple[str, ...]
 
 
 def dump(record: StepRecord) -> dict[str, Any]:
@@ -43,143 +45,123 @@ def subject_of(record: StepRecord, key: str) -> Subject:
 
 
 class Result(NamedTuple):
-    """One fact or output of one call."""
-
-    key: str
-    record: StepRecord
-    subject: Subject
-
-    @property
-    def is_warning(self) -> bool:
-        return bool(self.record.origin and self.key in self.record.origin.warnings)
-
-
-class _Alike:
-    """The latest result for each subject, of one key and with the same names; oldest first."""
-
-    def __init__(self, names: tuple[str, ...], results: Mapping[tuple[str, ...], Result]) -> None:
-        self.names, self.results = names, dict(results)
-
-    def add(self, result: Result) -> None:
-        values = tuple(result.subject[it] for it in self.names)
-        self.results.pop(values, None)
-        self.results[values] = result
-
-    @cached_property
-    def _by_value(self) -> dict[tuple[str, str], list[Result]]:
-        index: dict[tuple[str, str], list[Result]] = {}
-        for result in self.results.values():
-            for item in result.subject.items():
-                index.setdefault(item, []).append(result)
-        return index
-
-    def latest(self, subject: Subject) -> Result | None:
-        shared = [(name, subject[name]) for name in self.names if name in subject]
-        if len(shared) == len(self.names):
-            return self.results.get(tuple(value for _, value in shared))
-        if not shared:
-            return next(reversed(self.results.values()))
-        fewest = min((self._by_value.get(it, []) for it in shared), key=len)
-        return next((it for it in reversed(fewest) if not disagreement(it.subject, subject)), None)
-
-
-class Page:
-    """Some consecutive records, indexed: those of an `earlier` page, and then these.
+    """One fact or output of one call.
 
     Attributes:
-        results: By key, and then by the names that they are about.
-        calls: The latest record of each action with each subject.
-        setbacks: Those of them that were denied, ruled out, unreadable or unknown.
-        spent: For each action, a record with the sum of its charges.
-        total: Likewise, for all of them.
-        happened: The actions that have returned, or may have.
+        order: How many calls had ended, with that one.
+        kind: A `"check"` declares the fact `False`, and a `"warning"` is one that showed `True`.
+            A call that was cut off, or is unreadable, leaves its facts `"unknown"`.
+        value: Packed.
     """
 
-    def __init__(self, records: Iterable[StepRecord] = (), earlier: "Page | None" = None) -> None:
-        self.records: list[StepRecord] = [*earlier.records] if earlier else []
-        self.results: dict[str, dict[tuple[str, ...], _Alike]] = (
-            {**earlier.results} if earlier else {}
-        )
-        self.calls: dict[str, StepRecord] = {**earlier.calls} if earlier else {}
-        self.setbacks: dict[str, StepRecord] = {**earlier.setbacks} if earlier else {}
-        self.spent: dict[str, StepRecord] = {**earlier.spent} if earlier else {}
-        self.total: StepRecord = earlier.total if earlier else _NOTHING
-        self.happened: set[str] = {*earlier.happened} if earlier else set()
-        self._own: set[str] = set()  # the keys whose results are no longer shared with `earlier`
-        for record in records:
-            self._add(record)
+    subject: Subject
+    order: int
+    action: str
+    kind: Literal["", "check", "warning", "unknown"]
+    value: Any
 
-    def _add(self, record: StepRecord) -> None:
-        self.records.append(record)
-        for key in record.origin.results if record.origin else ():
-            self._add_result(Result(key, record, subject_of(record, key)))
-        if call := _slot(record):
-            self.calls[call] = record
-            self.setbacks.pop(call, None)
-            if record.ruled_out or record.phase is Phase.UNKNOWN:
-                self.setbacks[call] = record
-        if record.in_doubt or record.phase in (Phase.DONE, Phase.UNREADABLE):
-            self.happened.add(record.action)
-        if record.charges:
-            self.spent[record.action] = _sum(self.spent.get(record.action, _NOTHING), record)
-            self.total = _sum(self.total, record)
 
-    def _add_result(self, result: Result) -> None:
-        key, names = result.key, tuple(sorted(result.subject))
-        if key not in self._own:
-            self._own.add(key)
-            shared = self.results.get(key, {})
-            self.results[key] = {it: _Alike(it, alike.results) for it, alike in shared.items()}
-        if names not in self.results[key]:
-            self.results[key][names] = _Alike(names, {})
-        self.results[key][names].add(result)
+class Use(NamedTuple):
+    """The sum of an action's calls."""
+
+    charges: Amounts = EMPTY
+    has_happened: bool = False
+    is_unpriced: bool = False
+
+
+@dataclass
+class Page:
+    """What some consecutive calls left. An entry hides an earlier page's. It never changes.
+
+    Attributes:
+        end: How many calls had ended, with its last.
+        results: By key, then by the names that they are about, and then by those names' values.
+        calls: The dumped record of each call that a later one may repeat, or be stopped by.
+        uses: By action, from the start of the conversation.
+    """
+
+    end: int = 0
+    results: dict[str, dict[_Texts, dict[_Texts, Result]]] = field(default_factory=dict)
+    calls: dict[str, State] = field(default_factory=dict)
+    uses: dict[str, Use] = field(default_factory=dict)
+    _indexes: dict[tuple[str, _Texts, _Texts], dict[_Texts, Result]] = field(default_factory=dict)
+
+    def __or__(self, later: "Page") -> "Page":
+        results = dict(self.results)
+        for key, groups in later.results.items():
+            results[key] = both = dict(results.get(key, ()))
+            for names, alike in groups.items():
+                both[names] = both.get(names, {}) | alike
+        return Page(later.end, results, self.calls | later.calls, self.uses | later.uses)
+
+    @property
+    def size(self) -> int:
+        groups = (it for key in self.results.values() for it in key.values())
+        return sum(map(len, groups)) + len(self.calls) + len(self.uses)
+
+    def dump(self) -> list[Any]:
+        results = [
+            [key, *it]
+            for key, groups in self.results.items()
+            for alike in groups.values()
+            for it in alike.values()
+        ]
+        return [self.end, results, self.calls, [[name, *it] for name, it in self.uses.items()]]
+
+    @classmethod
+    def load(cls, data: list[Any]) -> "Page":
+        end, results, calls, uses = data
+        page = cls(end, calls=calls, uses={name: Use(*it) for name, *it in uses})
+        for key, *it in results:
+            page._put(key, Result(*it))
+        return page
+
+    def _put(self, key: str, result: Result) -> None:
+        names = tuple(sorted(result.subject))
+        self.results.setdefault(key, {}).setdefault(names, {})[_at(names, result.subject)] = result
+
+    def latest(self, key: str, names: _Texts, subject: Subject) -> Result | None:
+        """Of a key's results that are about these names, the last that agrees with a subject."""
+        alike, shared = self.results[key][names], tuple(filter(subject.__contains__, names))
+        if shared != names:
+            if (key, names, shared) not in self._indexes:
+                in_order = sorted(alike.values(), key=_BY_ORDER)
+                self._indexes[key, names, shared] = {_at(shared, it.subject): it for it in in_order}
+            alike = self._indexes[key, names, shared]
+        return alike.get(_at(shared, subject))
+
+    @cached_property
+    def setbacks(self) -> dict[str, State]:
+        """The calls that were denied, ruled out, unreadable or unknown."""
+        return {
+            call: it
+            for call, it in self.calls.items()
+            if "ruled_out" in it or it["phase"] == Phase.UNKNOWN
+        }
 
     def compacted(self, since: int) -> "Page":
         """A page that leads to the same decisions, given the position of the person's message."""
-        latest: dict[int, list[str]] = {}
-        for alike in (it for groups in self.results.values() for it in groups.values()):
-            for result in alike.results.values():
-                latest.setdefault(id(result.record), []).append(result.key)
-        kept = [self._sums(it) for it in sorted({*self.spent, *self.happened})]
-        for record in self.records:
-            keys, stands = latest.get(id(record), []), _stands(record, since)
-            is_last = self.calls.get(_slot(record)) is record
-            is_last = is_last and (stands or record.phase is not Phase.DENIED)
-            if is_last and stands:
-                kept.append(replace(record, charges={}, usage=None))
-            elif is_last or keys:
-                kept.append(_remains(record, keys, is_last))
-        return Page(kept)
-
-    def _sums(self, action: str) -> StepRecord:
-        sums = self.spent.get(action, _NOTHING)
-        phase = Phase.DONE if action in self.happened else Phase.OPEN
-        return StepRecord("", action, phase=phase, charges=sums.charges, usage=sums.usage)
+        calls = {
+            call: it if _stands(it, since) else _for_a_repeat(it)
+            for call, it in self.calls.items()
+            if _stands(it, since) or it["phase"] != Phase.DENIED
+        }
+        return Page(self.end, self.results, calls, self.uses)
 
 
-def _sum(sums: StepRecord, record: StepRecord) -> StepRecord:
-    usage = added(sums.usage, record.usage) if record.usage else sums.usage
-    return StepRecord("", record.action, charges=added(sums.charges, record.charges), usage=usage)
+def _at(names: _Texts, subject: Subject) -> _Texts:
+    return tuple(map(subject.__getitem__, names))
 
 
-def _remains(record: StepRecord, keys: list[str], is_last: bool) -> StepRecord:
-    """The results for `keys`; and of a call's last record, what a repeat of it must know."""
-    kept = StepRecord("", record.action, phase=record.phase, position=record.position)
-    if is_last:
-        kept.id, kept.call, kept.attempts = record.id, record.call, record.attempts
-        if record.phase is Phase.DONE:  # another call is another step
-            kept.id, kept.attempts = "", 0
-    if keys and (origin := record.origin):
-        kept.arguments = record.arguments
-        kept.outputs = {key: it for key, it in (record.outputs or {}).items() if key in keys}
-        kept.origin = Origin("", results=keys, relied=origin.relied, narrowed=origin.narrowed)
-        kept.origin.cautious, kept.origin.warnings = origin.cautious, origin.warnings
-    return kept
-
-
-def _stands(record: StepRecord, since: int) -> bool:
+def _stands(call: State, since: int) -> bool:
     """The person's next message lifts all but an unknown outcome."""
-    return record.position >= since or record.phase is Phase.UNKNOWN
+    return bool(call.get("position", 0) >= since or call["phase"] == Phase.UNKNOWN)
+
+
+def _for_a_repeat(call: State) -> State:
+    """Until a call has returned, a repeat of it is another attempt at the same step."""
+    kept = ("phase",) if call["phase"] == Phase.DONE else ("phase", "id", "attempts")
+    return {key: call[key] for key in kept if key in call}
 
 
 class Memory:
@@ -188,65 +170,95 @@ class Memory:
     def __init__(self, *pages: Page) -> None:
         self.pages = pages
 
-    def plus(self, record: StepRecord) -> "Memory":
-        return Memory(*self.pages[:-1], Page([record], self.pages[-1]))
+    def plus(self, *records: StepRecord) -> "Memory":
+        memory, earlier = self, self.pages[:-1]
+        for record in records:
+            memory = Memory(*earlier, memory.pages[-1] | memory._page_for(record))
+        return memory
+
+    def _page_for(self, record: StepRecord) -> Page:
+        new, origin = Page(self.pages[-1].end + 1), record.origin
+        outputs = dict(record.outputs or ())
+        for key in origin.results if origin else ():
+            subject, kind = subject_of(record, key), _kind(record, key)
+            new._put(key, Result(subject, new.end, record.action, kind, outputs.pop(key, None)))
+
+        # A denial lies beside the last attempt at a call, whose outcome must stay known.
+        call = f"{record.call or record.id}{' denied' * (record.phase is Phase.DENIED)}"
+        if record.phase is not Phase.DONE or record.once or record.ruled_out or self._last(call):
+            data = dump(record) | {"outputs": outputs}
+            new.calls[call] = {key: it for key, it in data.items() if key != "origin"}
+
+        use = self.use(record.action)
+        new.uses[record.action] = Use(
+            added(use.charges, record.charges),
+            use.has_happened or record.in_doubt or record.phase in (Phase.DONE, Phase.UNREADABLE),
+            use.is_unpriced or UNPRICED in (record.usage or ()),
+        )
+        new.uses[_ALL] = Use(added(self.use(_ALL).charges, record.charges))
+        return new
 
     def keys(self) -> Iterable[str]:
         return {key for page in self.pages for key in page.results}
 
+    def _latest(self, key: str, subject: Subject) -> list[Result]:
+        """One for each set of names, if it agrees; the latest first."""
+        found = {
+            names: result
+            for page in self.pages
+            for names in page.results.get(key, ())
+            if (result := page.latest(key, names, subject))
+        }
+        return sorted(found.values(), key=_BY_ORDER, reverse=True)
+
     def result(self, key: str, subject: Subject) -> Result | None:
         """The latest result for a key that agrees with a subject, or a warning that stands."""
-        groups = {
-            names: found
-            for page in self.pages
-            if key in page.results
-            for names, alike in page.results[key].items()
-            if (found := alike.latest(subject))
-        }
-        if len(groups) < 2:
-            return next(iter(groups.values()), None)
-        latest, *_ = results = sorted(groups.values(), key=lambda it: -it.record.position)
+        if not (results := self._latest(key, subject)):
+            return None
         # An all-clear about something else, such as the customer, says nothing of this order.
-        standing = (it for it in results if it.is_warning)
-        return next((it for it in standing if _is_second_opinion(latest, it)), latest)
+        if (latest := results[0]).kind in ("check", "unknown"):
+            for it in results:
+                if it.kind == "warning" and not disagreement(latest.subject, it.subject):
+                    return it
+        return latest
 
-    def last(self, call: str | None) -> StepRecord | None:
+    def latest(self) -> Mapping[str, Result]:
+        """The last result for each key, whatever it is about."""
+        return {key: self._latest(key, EMPTY)[0] for key in sorted(self.keys())}
+
+    def _last(self, call: str) -> State | None:
         for page in reversed(self.pages):
             if call in page.calls:
                 return page.calls[call]
         return None
 
-    def has_happened(self, action: str) -> bool:
-        return any(action in page.happened for page in self.pages)
+    def last(self, call: str) -> StepRecord | None:
+        """A call's latest record, unless that is a success which is free to be repeated."""
+        return load(data) if (data := self._last(call)) else None
 
     def setbacks(self, since: int) -> Iterator[StepRecord]:
         """The unknown outcomes, and what has been ruled out from a position on."""
         for page in self.pages:
-            for call, record in page.setbacks.items():
-                if _stands(record, since) and self.last(call) is record:
-                    yield record
+            for call, it in page.setbacks.items() if page.calls else ():
+                if _stands(it, since) and self._last(call) is it:
+                    yield load(it)
 
-    def spent(self) -> list[StepRecord]:
-        return [it for page in self.pages for it in page.spent.values()]
+    def use(self, action: str) -> Use:
+        for page in reversed(self.pages):
+            if action in page.uses:
+                return page.uses[action]
+        return Use()
 
-    def latest(self) -> Mapping[str, Result]:
-        """The last result for each key, whatever it is about."""
-        found: dict[str, Result] = {}
-        for page in self.pages:
-            for key, groups in page.results.items():
-                results = filter(None, (it.latest({}) for it in groups.values()))
-                found[key] = max(results, key=lambda it: it.record.position)
-        return found
-
-
-def _slot(record: StepRecord) -> str:
-    """A denial lies beside the last attempt at a call, whose outcome must stay known."""
-    call = record.call or record.id
-    return f"{call} denied" if record.phase is Phase.DENIED else call
+    def spent(self, *, by_action: bool = False) -> list[StepRecord]:
+        """The charges, as records for a `Ledger`."""
+        names = {it for page in self.pages for it in page.uses} - {_ALL} if by_action else [_ALL]
+        return [StepRecord("", it, charges=dict(self.use(it).charges)) for it in names]
 
 
-def _is_second_opinion(later: Result, warning: Result) -> bool:
-    origin = later.record.origin
-    is_check = bool(origin and later.key in origin.cautious and later.key not in origin.relied)
-    is_unknown = later.key not in (later.record.outputs or ())
-    return (is_check or is_unknown) and not disagreement(later.subject, warning.subject)
+def _kind(record: StepRecord, key: str) -> Literal["", "check", "warning", "unknown"]:
+    assert record.origin is not None
+    if key not in (record.outputs or ()):
+        return "unknown"
+    if key in record.origin.warnings:
+        return "warning"
+    return "check" if key in record.origin.cautious else ""

@@ -1,7 +1,6 @@
 """Whether a model's call may be made. The rules decide; this puts it in words for the model."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 
 from langgoap.model.action import COST, COST_USD, ActionSpec
 from langgoap.model.constraints import ConstraintSpec
@@ -11,7 +10,7 @@ from langgoap.model.ground import Derived
 from langgoap.rules import approval
 from langgoap.rules.admission import Cause, has_happened, obstacle, warnings_against, why_unmet
 from langgoap.rules.ledger import Amounts, Ledger, declared_price
-from langgoap.rules.memory import UNPRICED, subject_of
+from langgoap.rules.memory import subject_of
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.rules.subjects import digest, disagreement
 from langgoap.rules.values import ABSENT, Unusable, evaluate
@@ -46,7 +45,7 @@ def admit(call: Proposal, beside: Sequence[StepRecord]) -> Amounts:
 
 def check_setbacks(call: Proposal) -> None:
     action = call.action
-    if not action.can_rerun and call.memory.has_happened(action.name):
+    if not action.can_rerun and call.memory.use(action.name).has_happened:
         raise Refusal("It has been called already, and may not run again.")
     for record in call.setbacks:
         is_same = record.action == action.name and record.call in (call.record.call, None)
@@ -90,7 +89,7 @@ def is_gated(call: Proposal) -> bool:
     known = call.known
     for record in call.setbacks:
         if record.phase is Phase.DENIED and record.id not in known.records:
-            known.add(replace(record, origin=None))
+            known.add(record)
     return bool(approval.gate_of(call.step, known))
 
 
@@ -137,25 +136,20 @@ def price_of(call: Proposal) -> Amounts:
     return declared_price(action, cost)
 
 
-def is_capped(call: Proposal, price: Amounts) -> bool:
-    return any(
-        cap.amount(call.action, price[COST]) or _has_used(call, cap) for cap in call.rules.caps
-    )
-
-
-def _has_used(call: Proposal, cap: ConstraintSpec) -> bool:
-    """Whether the action has been charged under a cap, as it may be without declaring it."""
-    return any(it.charges.get(cap.key) for it in _own(call, cap))
-
-
-def _own(call: Proposal, cap: ConstraintSpec) -> list[StepRecord]:
-    counts = cap.where is None or cap.where(call.action)
-    return [it for page in call.memory.pages if counts and (it := page.spent.get(call.action.name))]
+def caps_on(call: Proposal, price: Amounts) -> list[ConstraintSpec]:
+    """The caps that a call counts against. It may have been charged what it does not declare."""
+    use = call.memory.use(call.action.name)
+    keys = {key for it in (price, use.charges) for key, amount in it.items() if amount}
+    return [
+        cap
+        for cap in call.rules.caps
+        if (cap.key in keys or (cap.key == COST_USD and use.is_unpriced))
+        and (cap.where is None or cap.where(call.action))
+    ]
 
 
 def _ledger(call: Proposal, beside: Iterable[StepRecord]) -> Ledger:
-    by_action = any(cap.where for cap in call.rules.caps)
-    spent = call.memory.spent() if by_action else [it.total for it in call.memory.pages]
+    spent = call.memory.spent(by_action=any(cap.where for cap in call.rules.caps))
     return Ledger(call.rules.catalog, [*spent, *beside])
 
 
@@ -164,7 +158,7 @@ def _left(call: Proposal, ledger: Ledger) -> list[ConstraintSpec]:
 
 
 def check_caps(call: Proposal, price: Amounts, beside: Iterable[StepRecord]) -> None:
-    if not (caps := call.rules.caps):
+    if not (caps := caps_on(call, price)):
         return
     ledger = _ledger(call, beside)
     if cap := ledger.broken_cap(caps, [(call.action, price)]):
@@ -174,12 +168,12 @@ def check_caps(call: Proposal, price: Amounts, beside: Iterable[StepRecord]) -> 
             lambda: advice.instead(call, _left(call, ledger)),
         )
     for cap in (it for it in caps if not price.get(it.key)):
-        if cap.key == COST_USD and any((it.usage or {}).get(UNPRICED) for it in _own(call, cap)):
+        if cap.key == COST_USD and call.memory.use(call.action.name).is_unpriced:
             raise Refusal(
                 "It calls a model with no known price, so the dollar cap can't be kept. Its "
                 "action must declare cost_usd, or report it with current_call().charge."
             )
-        if cap.max is not None and ledger.used(cap) >= cap.max and _has_used(call, cap):
+        if cap.max is not None and ledger.used(cap) >= cap.max:
             raise Refusal(f"Nothing is left of the cap of {cap.max:g} on {cap.name or cap.key!r}.")
 
 

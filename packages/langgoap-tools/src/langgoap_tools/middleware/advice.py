@@ -98,7 +98,7 @@ def _search(
     call: Proposal, known: Knowledge, goal: GoalSpec, barred: Collection[str] = ()
 ) -> Search:
     catalog, memory = call.rules.for_advice, call.memory
-    used_up = [it.name for it in catalog if not it.can_rerun and memory.has_happened(it.name)]
+    used_up = [it.name for it in catalog if not it.can_rerun and memory.use(it.name).has_happened]
     ruled_out = {call.action.name, *barred, *used_up, *(it.action for it in call.setbacks)}
     records = known.records.values()
     grounding = Grounding(Knowledge(catalog, known.values.world, records=records))

@@ -35,7 +35,7 @@ from langgoap_tools.middleware.fence import Trespass, fenced
 from langgoap_tools.middleware.proposal import Proposal
 from langgoap_tools.middleware.recovery import HasHappened, Recovery
 from langgoap_tools.middleware.replies import Reply
-from langgoap_tools.middleware.thread import OpenThread
+from langgoap_tools.middleware.thread import Thread
 
 Through = Callable[[ToolCallRequest], Call]
 """Hands a request on, to the middleware beneath and then to the tool."""
@@ -52,10 +52,10 @@ class _Answered(GoapError):
 class AdmittedCall:
     """One run of the `wrap_tool_call` hook."""
 
-    def __init__(self, thread: OpenThread, request: ToolCallRequest) -> None:
-        self._now, self._thread, self._request = thread.now, thread.stored, request
+    def __init__(self, thread: Thread, request: ToolCallRequest) -> None:
+        self._thread, self._request = thread, request
         self._id, self._name = request.tool_call["id"] or "", request.tool_call["name"]
-        self._entry = thread.stored.admitted[self._id]
+        self._entry = thread.admitted[self._id]
         self._is_strict = self._entry.get("strict", True)
         config = request.runtime.config
         saver, self._marks = saver_in(config), Marks.of(config)
@@ -76,7 +76,7 @@ class AdmittedCall:
             arguments = {**arguments, **unpack(self._entry["approved"])}
         watched = intercepted(tool, self._around, tags=[*(tool.tags or ()), tag])
         try:
-            with fenced(self._now.rules.catalog.by_name, tag, self._note_arguments):
+            with fenced(self._thread.rules.catalog.by_name, tag, self._note_arguments):
                 reply: Reply = yield through(
                     request.override(tool=watched, tool_call={**call, "args": arguments})
                 )
@@ -107,7 +107,7 @@ class AdmittedCall:
         self._final = arguments
 
     def _propose(self, written: State) -> Proposal:
-        return Proposal(self._now, self._name, written, self._entry["record"]["position"])
+        return Proposal(self._thread, self._name, written, self._entry["record"]["position"])
 
     def _error_text(self, error: Exception) -> str:
         return (self._call or self._propose(self._final)).known.secrets.error(error)
@@ -156,13 +156,13 @@ class AdmittedCall:
         marks, attempts = self._marks if self._is_strict else None, None
         if marks:
             attempts = Attempts(marks, self._thread.checkpoint or marks.checkpoint, self._id, [])
-        call = None if self._live is None else self._live.admitted.pop(self._id, None)
+        call = None if self._live is None else self._live.proposals.pop(self._id, None)
         if call and call.is_written(self._final):
             return call, attempts
         call = self._propose(self._final)
         price = self._checked(call)
         if marks and self._live is None:
-            recovery = Recovery(self._now, self._thread, self._id, self._records)
+            recovery = Recovery(self._thread, self._id, self._records)
             attempts = yield from recovery.run(call, price, marks, self._serde)
         call.record.attempts += sum(it.calls for it in self._records)
         outcome.begin(call, price)

@@ -13,6 +13,7 @@ from langgoap.compat.claims import CallInDoubt, claim_call
 from langgoap.drive import Call, Logic, run_async, run_sync
 from langgoap.model.catalog import Entry
 from langgoap.model.constraints import ConstraintSpec
+from langgoap.model.copies import detached
 from langgoap.model.errors import DefinitionError
 from langgoap.model.values import State
 from langgoap.rules.ledger import Ledger
@@ -23,7 +24,7 @@ from langgoap_tools.middleware.call import AdmittedCall, Through
 from langgoap_tools.middleware.definitions import Definitions
 from langgoap_tools.middleware.fence import Trespass, fenced
 from langgoap_tools.middleware.replies import Reply
-from langgoap_tools.middleware.thread import GuardedState, OpenThread
+from langgoap_tools.middleware.thread import GuardedState, Thread
 from langgoap_tools.middleware.turn import Turn, close_turn
 
 
@@ -78,8 +79,8 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
         world = dict(self._rules.start)
         for key, result in self._memory(values).latest().items():
             world.pop(key, None)
-            if key in (outputs := result.record.outputs or {}):
-                world[key] = unpack(outputs[key])
+            if result.kind != "unknown":
+                world[key] = detached(unpack(result.value))
         return world
 
     def spent(self, values: State) -> dict[str, float]:
@@ -110,14 +111,14 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
         return await run_async(self._call(request, lambda it: Call(None, lambda: handler(it))))
 
     def _memory(self, state: State) -> Memory:
-        close_turn(thread := OpenThread(state, self._rules), {})
+        close_turn(thread := Thread.of(state, self._rules), state, {})
         return thread.memory
 
     def _call(self, request: ToolCallRequest, through: Through) -> Logic[Reply]:
         call, call_id, state = request.tool_call, request.tool_call["id"] or "", request.state
         if call["name"] not in self._rules.catalog.by_name or request.tool is None:
             return (yield from self._unguarded(request, through))
-        thread = (opened := OpenThread(state, self._rules)).stored
+        thread = Thread.of(state, self._rules)
         entry = thread.admitted.get(call_id)
         is_spent = call_id in state.get("goap_outcomes", {})
         if entry is None or entry["record"]["action"] != call["name"] or is_spent:
@@ -125,9 +126,9 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
             return replies.answer(call, *thread.answered.get(call_id, stray))
 
         def run() -> Logic[Reply]:
-            return AdmittedCall(opened, request).run(through)
+            return AdmittedCall(thread, request).run(through)
 
-        if not (entry.get("strict") and (thread.has_asked or opened.live is None)):
+        if not (entry.get("strict") and (thread.has_asked or thread.live is None)):
             return (yield from run())
         # Two callers may have resumed the thread. A claim that died with its caller stays behind.
         once = Call(lambda: run_sync(run()), lambda: run_async(run()))

@@ -1,6 +1,7 @@
 """The end of a call, as its record: what it showed, or why it does not count."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 from langchain_core.tools import ToolException
@@ -8,6 +9,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.types import Command
 
 from langgoap.model.action import COST_USD, ActionSpec
+from langgoap.model.catalog import Catalog
 from langgoap.model.copies import PrivateState
 from langgoap.model.display import plain
 from langgoap.model.errors import NotPerformed, RetryLater, UnreadableResult
@@ -15,6 +17,7 @@ from langgoap.model.values import State
 from langgoap.rules import approval, outcomes, reading
 from langgoap.rules.ledger import Report
 from langgoap.rules.memory import UNPRICED, WRITTEN
+from langgoap.rules.provenance import Origin
 from langgoap.rules.reading import Reading
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.rules.results import from_json_text, named_in
@@ -93,10 +96,10 @@ def succeeded(call: Proposal, found: Reading, serde: SerializerProtocol | None) 
         if key in record.arguments:
             names = origin.narrowed.get(key, record.arguments)
             origin.narrowed[key] = [it for it in names if it != key]
-    # Of the links, only those that say which warnings it has dealt with are kept.
-    dealt_with = {key: "" for key in origin.cautious if call.action.preconditions.get(key) is True}
-    origin.about, origin.relied, origin.changed, origin.stale = [], dealt_with, {}, {}
-    origin.order, origin.deed = 0, False
+    # An action that requires a warning's `True` has dealt with it, and is no second opinion.
+    checks = [it for it in origin.cautious if call.action.preconditions.get(it) is not True]
+    record.origin = Origin(record.id, results=origin.results, narrowed=origin.narrowed)
+    record.origin.cautious, record.origin.warnings = checks, origin.warnings
     return success
 
 
@@ -160,23 +163,21 @@ def charge(
     call.known.ledger.charge_report(call.record, call.action, report)
 
 
-def cut_off(record: StepRecord, action: ActionSpec | None) -> StepRecord:
+def cut_off(begun: StepRecord, catalog: Catalog) -> StepRecord:
     """The record of a call that had begun when its turn ended, and may have done its work."""
-    record.error = "the call was cut off"
+    record = replace(begun, error="the call was cut off", in_doubt=not begun.once)
     record.move(Phase.UNKNOWN if record.once else Phase.OPEN)
-    if not record.once:
-        record.in_doubt = True
-        _doubt(record, action)
+    if record.in_doubt and record.action in catalog.by_name:
+        _doubt(record, catalog.by_name[record.action])
     return record
 
 
-def _doubt(record: StepRecord, action: ActionSpec | None) -> None:
+def _doubt(record: StepRecord, action: ActionSpec) -> None:
     """The facts that a call sets are unknown, but for a warning that it was to deal with."""
-    if action and record.origin:
-        keys = action.fact_keys_set
-        record.origin.results = [
-            key
-            for key in keys
-            if callable(action.effects)
-            or not (action.effects[key] is False and action.preconditions.get(key) is True)
-        ]
+    keys = [
+        key
+        for key in action.fact_keys_set
+        if callable(action.effects)
+        or not (action.effects[key] is False and action.preconditions.get(key) is True)
+    ]
+    record.origin = record.origin and replace(record.origin, results=keys)

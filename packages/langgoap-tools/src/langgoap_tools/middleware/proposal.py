@@ -1,7 +1,7 @@
 """One call that a model asks for, with what the thread knows about its arguments."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from langgoap.grounding.scopes import Grounding
 from langgoap.model.fingerprint import fingerprint
@@ -11,35 +11,21 @@ from langgoap.model.values import State
 from langgoap.rules.calls import CurrentCall
 from langgoap.rules.knowledge import Knowledge
 from langgoap.rules.ledger import Report
-from langgoap.rules.memory import Memory, Result
+from langgoap.rules.memory import Result
 from langgoap.rules.provenance import Origin
 from langgoap.rules.records import RETURNED, Phase, StepRecord
 from langgoap.rules.subjects import Subject, digest, may_be_same_thing
 from langgoap.runtime.storage.codec import unpack
-from langgoap_tools.middleware.definitions import Definitions
+from langgoap_tools.middleware.thread import Thread
 
 _CALL_DIGITS = 20  # as for a digest, and each FIRE_ONCE call leaves one for good
-
-
-class Situation(NamedTuple):
-    """A guarded thread, as a turn finds it.
-
-    Attributes:
-        since: The position at the person's latest message.
-        key: Sets its idempotency keys apart from any other thread's.
-    """
-
-    rules: Definitions
-    memory: Memory
-    since: int
-    key: str
 
 
 class Proposal:
     """A call as a step of a run, in which only the results that agree with it are known.
 
     Args:
-        now: The thread.
+        thread: As it is now.
         name: The tool's.
         written: The arguments, as the model wrote them.
         position: The call's place in the thread.
@@ -54,9 +40,9 @@ class Proposal:
         setbacks: The denials, failures and unknown outcomes that may concern the same thing.
     """
 
-    def __init__(self, now: Situation, name: str, written: State, position: int) -> None:
-        rules, memory, since, self._thread_key = now
-        self.rules, self.memory = rules, memory
+    def __init__(self, thread: Thread, name: str, written: State, position: int) -> None:
+        rules, memory, since = thread.rules, thread.memory, thread.since
+        self.rules, self.memory, self._thread_key = rules, memory, thread.key
         self.guarded = guarded = rules[name]
         self.action, self.step, self.written = guarded.action, guarded.step, written
         self._text = repr(written)
@@ -109,19 +95,18 @@ class Proposal:
         return self._knowledge(self._agreeing(self.memory.keys()))
 
     def _knowledge(self, results: dict[str, Result]) -> Knowledge:
+        """Each result is that of a step of its own, whose id is the result's key."""
         catalog, world, records = self.rules.catalog, dict(self.rules.start), []
         for key, result in results.items():
-            giver, outputs = result.record, result.record.outputs or {}
-            if key not in outputs:
+            if result.kind == "unknown":
                 world.pop(key, None)
                 continue
-            world[key] = unpack(outputs[key])
+            world[key] = unpack(result.value)
+            origin = Origin(key, results=[key], narrowed={key: list(result.subject)})
             # Looking again is what `poll` is for, so its own warning does not stop it.
-            is_polled = self.action.poll and giver.action == self.action.name
-            origin = Origin(f"{giver.action} gave {key}", results=[key])
-            origin.narrowed[key] = list(result.subject)
-            origin.warnings = [key] if result.is_warning and not is_polled else []
-            records.append(StepRecord(origin.step, giver.action, phase=Phase.DONE, origin=origin))
+            is_polled = self.action.poll and result.action == self.action.name
+            origin.warnings = [key] if result.kind == "warning" and not is_polled else []
+            records.append(StepRecord(key, result.action, phase=Phase.DONE, origin=origin))
         self.stored = dict(world)
         for name, value in self.arguments.items():
             # An argument sets no fact, and can't stand in for an output that no tool has given.
@@ -141,10 +126,9 @@ class Proposal:
         signature, known = self.guarded.signature, self.known
         own: dict[str, str] = {}
         inherited: dict[str, str] = {}
-        givers = {f"{it.record.action} gave {key}": it for key, it in self.results.items()}
         for user, key in known.provenance.subject(origin):
             if user is not origin:
-                inherited[key] = givers[user.step].subject[key]
+                inherited[key] = self.results[user.step].subject[key]
             elif key in self.arguments:
                 own |= {
                     it: self.subject[it] for it in signature.names_of(key) if it in self.subject

@@ -15,7 +15,7 @@ from langgoap.rules.records import StepRecord
 from langgoap_tools.middleware import admission, outcome
 from langgoap_tools.middleware.admission import Refusal
 from langgoap_tools.middleware.attempts import Attempts
-from langgoap_tools.middleware.proposal import Proposal, Situation
+from langgoap_tools.middleware.proposal import Proposal
 from langgoap_tools.middleware.thread import Thread
 from langgoap_tools.middleware.unknown import Unknown
 
@@ -33,7 +33,6 @@ class Recovery:
         records: The call's outcome, to which its lost attempts are added.
     """
 
-    now: Situation
     thread: Thread
     call_id: str
     records: list[StepRecord]
@@ -57,10 +56,11 @@ class Recovery:
             lost.pop()
         if not lost:
             return attempts
-        self.records += [outcome.cut_off(it, call.action) for it in lost]
+        lost = [outcome.cut_off(it, call.rules.catalog) for it in lost]
+        self.records += lost
         try:
             if lost[-1].once:
-                yield from self._settle(Unknown(self.now, lost[-1], call.record.position, serde))
+                yield from self._settle(Unknown(self.thread, lost[-1], call.record.position, serde))
             admission.check_caps(call, price, [*lost, *self._others(call)])
             if "approved" in entry and lost[-1].once:  # one question is all that a call can ask
                 raise Refusal("It did not happen. Make the call again, for a person to approve.")

@@ -7,27 +7,24 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Annotated, Any, NotRequired, Self
+from typing import Annotated, Any, NotRequired
 from uuid import uuid4
 
 from langchain.agents.middleware import AgentState
 from langchain.agents.middleware.types import PrivateStateAttr
-from langgraph.channels import LastValue, UntrackedValue
+from langgraph.channels import LastValue
 
-from langgoap.model.catalog import Catalog
 from langgoap.model.errors import GoapError
 from langgoap.model.values import State
-from langgoap.rules.memory import Memory, Page, dump, load
+from langgoap.rules.memory import Memory, Page, load
 from langgoap.rules.records import StepRecord
 from langgoap.runtime.storage.migration import guarded_thread
 from langgoap_tools.middleware.definitions import Definitions
-from langgoap_tools.middleware.proposal import Proposal, Situation
 
 FORMAT = 2
-# The recent records are stored at each turn. More would outweigh a long thread's archive.
+# The recent calls are stored at each turn. More would outweigh a long thread's archive.
 _MOST_RECENT = 8
 _CACHED_PAGES = 1024  # a few for each thread that is under way
-_OF_THE_ATTEMPT = ("id", "call", "attempts", "calls", "failures")
 
 
 class _Outcomes(LastValue[dict[str, Any] | None]):
@@ -40,27 +37,51 @@ class _Outcomes(LastValue[dict[str, Any] | None]):
         return bool(values)
 
 
+class Live(dict[str, Any]):
+    """A `Thread`'s data, with what its turn hands on in memory. A resume finds only the data.
+
+    Attributes:
+        memory: What the stored pages hold, indexed.
+        proposals: The turn's calls as they were admitted, by id, until they begin.
+        begun: The records of those that have.
+    """
+
+    __slots__ = ("begun", "memory", "proposals")
+
+    def __init__(self, data: State, memory: Memory, proposals: dict[str, Any]) -> None:
+        super().__init__(data)
+        self.memory, self.proposals = memory, proposals
+        self.begun: dict[str, list[StepRecord]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class _Book(LastValue[dict[str, Any]]):
+    """Keeps a `Live` out of checkpoints, even for a saver that would store the very object."""
+
+    def checkpoint(self) -> Any:
+        return dict(self.value) if isinstance(self.value, Live) else self.value
+
+
 class GuardedState(AgentState[Any]):
     """Private keys: a caller's input can't set them, and a sub-agent can't write them.
 
     Only the model's turn writes the thread. Its calls run side by side, and report outcomes.
     """
 
-    goap_thread: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
+    goap_book: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, _Book]]
     goap_archive: NotRequired[Annotated[list[Any], PrivateStateAttr]]
     goap_outcomes: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, _Outcomes]]
-    # A `Live`. It is never stored, so a resume finds it missing.
-    goap_live: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, UntrackedValue]]
-    goap_book: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr]]  # format 1
 
 
 @dataclass
 class Thread:
-    """Plain data. A field is replaced and never changed in place, since checkpoints share it.
+    """A guarded thread. A field is replaced and never changed in place: checkpoints share it.
 
     Attributes:
+        live: `None` if the agent has been invoked again since the model's last turn.
         key: Sets this thread's idempotency keys apart from any other's.
-        recent: The records that are not yet in `goap_archive`.
         position: The next call's.
         since: The position at the person's latest message.
         message: That message's id.
@@ -73,9 +94,11 @@ class Thread:
         has_asked: Whether it has put a question to a person.
     """
 
-    format: int = FORMAT
+    rules: Definitions
+    memory: Memory
+    live: Live | None
+
     key: str = field(default_factory=lambda: uuid4().hex)
-    recent: list[Any] = field(default_factory=list)
     position: int = 1
     since: int = 0
     message: str | None = None
@@ -86,101 +109,57 @@ class Thread:
     has_asked: bool = False
 
     @classmethod
-    def of(cls, state: State, catalog: Catalog) -> Self:
-        data = state.get("goap_thread")
-        if not data:
-            book = state.get("goap_book")
-            data = guarded_thread(book, state.get("goap_outcomes", {}), catalog) if book else {}
-        if data.get("format", FORMAT) > FORMAT:
+    def of(cls, state: State, rules: Definitions) -> "Thread":
+        data = dict(book := state.get("goap_book", ()))
+        if "format" not in data:
+            if data:
+                data = guarded_thread(data, state.get("goap_outcomes", {}), rules.catalog)
+            records = map(load, data.pop("recent", ()))
+            return cls(rules, Memory(Page()).plus(*records), None, **data)
+        if data.pop("format") > FORMAT:
             raise GoapError("This thread can only be read by a newer release of LangGOAP.")
-        return cls(**data)
+        recent = data.pop("recent")
+        if isinstance(book, Live):
+            return cls(rules, book.memory, book, **data)
+        pages = map(_opened, [*state.get("goap_archive", ()), recent])
+        return cls(rules, Memory(*pages), None, **data)
 
     def next_position(self) -> int:
         self.position += 1
         return self.position - 1
 
+    def remember(self, *records: StepRecord) -> None:
+        self.memory = self.memory.plus(*records)
 
-class Live(dict[str, Any]):
-    """What a turn hands on in memory. To a stream or a trace it is an empty dict.
-
-    Attributes:
-        memory: The thread's records, indexed.
-        admitted: The turn's calls as they were admitted, by id, until they begin.
-        begun: The records of those that have.
-    """
-
-    __slots__ = ("admitted", "begun", "memory")
-
-    def __init__(self, memory: Memory, admitted: dict[str, Proposal]) -> None:
-        self.memory, self.admitted = memory, admitted
-        self.begun: dict[str, list[StepRecord]] = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, ()
-
-
-class OpenThread:
-    """A thread in an agent's state, with its records indexed.
-
-    Attributes:
-        live: `None` if the agent has been invoked again since the model's last turn.
-    """
-
-    def __init__(self, state: State, rules: Definitions) -> None:
-        self.state, self.rules = state, rules
-        self.stored = Thread.of(state, rules.catalog)
-        live = state.get("goap_live")
-        self.live = live if isinstance(live, Live) else None
-        if self.live is None:
-            archive = map(_page, state.get("goap_archive", ()))
-            self.memory = Memory(*archive, _page(self.stored.recent))
-        else:
-            self.memory = self.live.memory
-
-    @property
-    def now(self) -> Situation:
-        return Situation(self.rules, self.memory, self.stored.since, self.stored.key)
-
-    def add(self, data: dict[str, Any]) -> None:
-        """Remember a call, from its dumped record."""
-        is_plain_success = data["phase"] == "done" and not ("once" in data or "ruled_out" in data)
-        # Nothing will ask for it again, unless it stands in for an earlier record.
-        if is_plain_success and not self.memory.last(data.get("call")):
-            data = {key: it for key, it in data.items() if key not in _OF_THE_ATTEMPT}
-        self.stored.recent = [*self.stored.recent, data]
-        self.memory = self.memory.plus(load(data))
-
-    def as_update(self, admitted: dict[str, Proposal], *, is_saved: bool) -> dict[str, Any]:
+    def as_update(
+        self, state: State, proposals: dict[str, Any], *, is_saved: bool
+    ) -> dict[str, Any]:
         update: dict[str, Any] = {"goap_outcomes": None}
-        if len(self.stored.recent) >= _MOST_RECENT:
-            update["goap_archive"] = self._archive(is_saved)
-        if self.state.get("goap_book"):
-            update["goap_book"] = None
-        return update | {"goap_thread": vars(self.stored), "goap_live": Live(self.memory, admitted)}
-
-    def _archive(self, is_saved: bool) -> list[Any]:
-        """Pages merge as in a log-structured merge tree, so a record is seldom written again."""
-        *pages, recent = self.memory.pages
-        page = recent.compacted(self.stored.since)
-        while pages and len(pages[-1].records) <= len(page.records):
-            page = Page(page.records, pages.pop()).compacted(self.stored.since)
-        self.memory, self.stored.recent = Memory(*pages, page, Page()), []
-        records = [*map(dump, page.records)]
-        older = self.state.get("goap_archive", ())[: len(pages)]
-        return [*older, _sealed(records) if is_saved else records]
+        *pages, page = self.memory.pages
+        if page.end - (pages[-1].end if pages else 0) >= _MOST_RECENT:
+            # Pages merge as in a log-structured merge tree, so a result is seldom written again.
+            while pages and pages[-1].size <= page.size:
+                page = pages.pop() | page
+            page = page.compacted(self.since)
+            older = state.get("goap_archive", ())[: len(pages)]
+            update["goap_archive"] = [*older, _sealed(page) if is_saved else page.dump()]
+            self.memory = Memory(*pages, page, Page(page.end))
+        data = dict(vars(self), format=FORMAT, recent=self.memory.pages[-1].dump())
+        del data["rules"], data["memory"], data["live"]
+        return update | {"goap_book": Live(data, self.memory, proposals)}
 
 
-def _sealed(records: list[Any]) -> Any:
-    """Records as one short text, which a saver writes and reads without looking at each."""
+def _sealed(page: Page) -> str | list[Any]:
+    """A page as one short text, which a saver writes and reads without looking at each entry."""
     with suppress(TypeError):  # an object that is left to the saver's serializer
-        return b64encode(zlib.compress(json.dumps(records).encode())).decode()
-    return records
+        return b64encode(zlib.compress(json.dumps(page.dump()).encode())).decode()
+    return page.dump()
 
 
-def _page(stored: str | list[Any]) -> Page:
-    return _unsealed(stored) if isinstance(stored, str) else Page(map(load, stored))
+def _opened(stored: str | list[Any]) -> Page:
+    return _unsealed(stored) if isinstance(stored, str) else Page.load(stored)
 
 
 @lru_cache(_CACHED_PAGES)
 def _unsealed(text: str) -> Page:
-    return _page(json.loads(zlib.decompress(b64decode(text))))
+    return Page.load(json.loads(zlib.decompress(b64decode(text))))

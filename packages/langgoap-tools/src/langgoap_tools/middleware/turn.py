@@ -29,28 +29,26 @@ from langgoap_tools.middleware.admission import Refusal
 from langgoap_tools.middleware.attempts import Attempts
 from langgoap_tools.middleware.definitions import Definitions
 from langgoap_tools.middleware.proposal import Proposal
-from langgoap_tools.middleware.thread import OpenThread
+from langgoap_tools.middleware.thread import Thread
 from langgoap_tools.middleware.unknown import Unknown
 
 
-def close_turn(thread: OpenThread, begun: dict[str, list[StepRecord]]) -> None:
-    """Remember the latest turn's calls. `begun` is what their marks show, where known."""
-    stored, state = thread.stored, thread.state
+def close_turn(thread: Thread, state: State, marked: dict[str, list[StepRecord]]) -> None:
+    """Remember the latest turn's calls. `marked` is what their marks show, where known."""
     ended = state.get("goap_outcomes", {})
-    for call_id, entry in stored.admitted.items():
-        if call_id in ended:
-            records = ended[call_id]
-        elif thread.live is not None:  # other middleware answered for it, or replaced its reply
-            records = map(dump, thread.live.begun.get(call_id, ()))
-        elif call_id in begun:
-            records = map(dump, begun[call_id])
+    for call_id, entry in thread.admitted.items():
+        if thread.live is not None:  # it has none if other middleware answered for it
+            records = thread.live.begun.get(call_id, [])
+        elif call_id in ended:
+            records = [*map(load, ended[call_id])]
+        elif call_id in marked:
+            records = marked[call_id]
         else:
-            records = [] if _is_answered(call_id, state["messages"]) else [entry["record"]]
+            records = [] if _is_answered(call_id, state["messages"]) else [load(entry["record"])]
         for it in records:
-            action = thread.rules.catalog.by_name.get(it["action"])
-            is_lost = it["phase"] == Phase.STARTED
-            thread.add(dump(outcome.cut_off(load(it), action)) if is_lost else it)
-    stored.admitted, stored.answered, stored.has_asked = {}, {}, False
+            is_lost = it.phase is Phase.STARTED
+            thread.remember(outcome.cut_off(it, thread.rules.catalog) if is_lost else it)
+    thread.admitted, thread.answered, thread.has_asked = {}, {}, False
 
 
 def _is_answered(call_id: str, messages: Sequence[AnyMessage]) -> bool:
@@ -65,14 +63,13 @@ class Turn:
 
     def __init__(self, rules: Definitions, state: State, config: RunnableConfig) -> None:
         self._rules, self._state, self._config = rules, state, config
-        self._open = OpenThread(state, rules)
-        self._thread = self._open.stored
+        self._thread = Thread.of(state, rules)
         self._saver, self._marks = saver_in(config), Marks.of(config)
         self._admitted: dict[str, Proposal] = {}
 
     def run(self) -> Logic[dict[str, Any]]:
         thread, messages = self._thread, self._state["messages"]
-        close_turn(self._open, (yield from self._lost_attempts()))
+        close_turn(thread, self._state, (yield from self._lost_attempts()))
         self._note_message(messages)
         thread.checkpoint = self._marks.checkpoint if self._marks else None
         calls = _open_calls(messages)
@@ -85,13 +82,13 @@ class Turn:
                     yield from self._admit(call_id, call["name"], call["args"])
                 except Refusal as refusal:
                     thread.answered[call_id] = [str(refusal), "refused"]
-        return self._open.as_update(self._admitted, is_saved=bool(self._saver))
+        return thread.as_update(self._state, self._admitted, is_saved=bool(self._saver))
 
     def _lost_attempts(self) -> Logic[dict[str, list[StepRecord]]]:
         """What the marks show of the calls that a crash or new input left with no outcome."""
         thread, ended = self._thread, self._state.get("goap_outcomes", {})
         open_calls = {key: it for key, it in thread.admitted.items() if key not in ended}
-        if not (open_calls and self._marks and thread.checkpoint) or self._open.live is not None:
+        if not (open_calls and self._marks and thread.checkpoint) or thread.live is not None:
             return {}
         found = yield from self._marks.read(thread.checkpoint)
         begun = {
@@ -112,7 +109,7 @@ class Turn:
         thread.seen = messages[-1].id if messages else None
 
     def _propose(self, name: str, written: State) -> Proposal:
-        return Proposal(self._open.now, name, written, self._thread.next_position())
+        return Proposal(self._thread, name, written, self._thread.next_position())
 
     def _admit(self, call_id: str, name: str, written: State) -> Logic[None]:
         thread, call = self._thread, self._propose(name, written)
@@ -137,7 +134,7 @@ class Turn:
                 call = self._propose(name, approved)
                 admission.check_repeats(call)
                 price = yield from self._checked(call)
-        is_strict = bool(entry) or call.action.single_use or admission.is_capped(call, price)
+        is_strict = bool(entry or call.action.single_use or admission.caps_on(call, price))
         self._admitted[call_id] = call
         thread.admitted[call_id] = entry | {
             "record": dump(outcome.begin(call, price)),
@@ -189,12 +186,12 @@ class Turn:
         verdict = approval.read_answer(editable, written, answer, known)
         if not verdict.error:
             return {**written, **verdict.updates}
-        self._open.add(dump(outcome.denied(call, verdict.error)))
+        self._thread.remember(outcome.denied(call, verdict.error))
         raise Refusal(f"A person denied it ({call.record.error}).")
 
     def _settle(self, lost: StepRecord) -> Logic[None]:
         serde = self._saver.serde if self._saver else None
-        unknown = Unknown(self._open.now, lost, self._thread.next_position(), serde)
+        unknown = Unknown(self._thread, lost, self._thread.next_position(), serde)
         yield from unknown.reconcile()
         if not unknown.is_settled and self._saver:
             unknown.hear((yield from self._ask(unknown.question())))
@@ -203,7 +200,7 @@ class Turn:
                 f"An earlier call of {lost.action!r} may have happened ({lost.error}). "
                 "A person must find out first. Tell the user."
             )
-        self._open.add(dump(unknown.record))
+        self._thread.remember(unknown.record)
 
 
 def _open_calls(messages: Sequence[AnyMessage]) -> list[ToolCall]:

@@ -17,7 +17,8 @@ from langgoap.rules.reading import Reading
 from langgoap.rules.records import Phase, StepRecord
 from langgoap.tools import as_action
 from langgoap_tools.middleware import outcome
-from langgoap_tools.middleware.proposal import Proposal, Situation
+from langgoap_tools.middleware.proposal import Proposal
+from langgoap_tools.middleware.thread import Thread
 
 
 class Unknown:
@@ -28,10 +29,10 @@ class Unknown:
     """
 
     def __init__(
-        self, now: Situation, lost: StepRecord, position: int, serde: SerializerProtocol | None
+        self, thread: Thread, lost: StepRecord, position: int, serde: SerializerProtocol | None
     ) -> None:
         self._lost, self._serde = lost, serde
-        self._call = call = Proposal(now, lost.action, (lost.outputs or {})[WRITTEN], position)
+        self._call = call = Proposal(thread, lost.action, (lost.outputs or {})[WRITTEN], position)
         self.record = record = call.record
         record.id, record.call, record.arguments = lost.id, lost.call, lost.arguments
         record.phase, record.attempts = Phase.UNKNOWN, lost.attempts
