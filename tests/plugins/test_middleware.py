@@ -448,6 +448,19 @@ def test_a_promise_that_it_cannot_keep_is_refused_at_once(options, cause):
 
 
 @pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("budgets", "'budgets' is an option of a planned run.*constraints="),
+        ("journal", "'journal' is an option of a planned run.*create_goap_tool"),
+        ("constraint", "Did you mean 'constraints'"),
+    ],
+)
+def test_so_is_an_option_that_it_does_not_have(option, cause):
+    with pytest.raises(DefinitionError, match=cause):
+        GoapMiddleware(Shop().actions, **{option: []})
+
+
+@pytest.mark.parametrize(
     "bound",
     [
         ConstraintSpec("cost_usd", min=1),

@@ -82,11 +82,16 @@ def in_model(tool: BaseTool, callee: Callee) -> Iterator[Argument]:
     by_alias = model.model_config.get("validate_by_alias", True)
     for name, it in model.model_fields.items():
         if it.annotation not in _CONFIGS and (it.is_required() or name not in stars):
-            given = it.validation_alias if by_alias else None
-            choices = given.choices if isinstance(given, AliasChoices) else [given]
-            alias = next((choice for choice in choices if isinstance(choice, str)), None)
+            alias = next(iter(aliases_of(it)), None) if by_alias and it.validation_alias else None
             notes = tuple(it.metadata)
             yield Argument(name, it.annotation, it.is_required(), notes, it.description, alias)
+
+
+def aliases_of(field: FieldInfo) -> list[str]:
+    """The other names under which a field may be given."""
+    alias = field.validation_alias
+    choices = alias.choices if isinstance(alias, AliasChoices) else [alias]
+    return [it for it in choices if isinstance(it, str)]
 
 
 def split(hint: Any) -> tuple[Any, tuple[Any, ...]]:

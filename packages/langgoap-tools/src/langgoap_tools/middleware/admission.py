@@ -1,6 +1,6 @@
 """Whether a model's call may be made. The rules decide; this puts it in words for the model."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from langgoap.model.action import COST, COST_USD, ActionSpec
 from langgoap.model.constraints import ConstraintSpec
@@ -16,17 +16,7 @@ from langgoap.rules.subjects import digest, disagreement
 from langgoap.rules.values import ABSENT, Unusable, evaluate
 from langgoap_tools.middleware import advice
 from langgoap_tools.middleware.proposal import Proposal
-
-
-class Refusal(Exception):
-    """Why a call is not made, in words for the model. `more` may plan, once they are wanted."""
-
-    def __init__(self, text: str, more: Callable[[], str] = str) -> None:
-        super().__init__(text)
-        self._more = more
-
-    def __str__(self) -> str:
-        return f"{self.args[0]} {self._more()}".strip()
+from langgoap_tools.middleware.replies import Refusal
 
 
 def admit(call: Proposal, beside: Sequence[StepRecord]) -> Amounts:
@@ -62,7 +52,7 @@ def is_rival(call: Proposal, record: StepRecord) -> bool:
     """Whether a call would do what an earlier one has done, or may have."""
     if record.action == call.action.name:
         return True
-    if record.action not in call.rules.catalog.by_name:
+    if record.action not in call.rules:
         return False
     return not set(call.rules[record.action].writes).isdisjoint(call.guarded.writes)
 
@@ -70,7 +60,7 @@ def is_rival(call: Proposal, record: StepRecord) -> bool:
 def unknown_rival(call: Proposal) -> StepRecord | None:
     """An unknown outcome that a person must settle first: a call would repeat it, or needs it."""
     for record in call.setbacks:
-        if record.phase is Phase.UNKNOWN and record.action in call.rules.catalog.by_name:
+        if record.phase is Phase.UNKNOWN and record.action in call.rules:
             is_needed = not set(call.rules[record.action].writes).isdisjoint(call.guarded.reads)
             is_deed = record.call == call.record.call or not call.action.read_only
             if is_needed or (is_deed and is_rival(call, record)):
@@ -138,14 +128,13 @@ def price_of(call: Proposal) -> Amounts:
 
 def caps_on(call: Proposal, price: Amounts) -> list[ConstraintSpec]:
     """The caps that a call counts against. It may have been charged what it does not declare."""
-    use = call.memory.use(call.action.name)
-    keys = {key for it in (price, use.charges) for key, amount in it.items() if amount}
-    return [
-        cap
-        for cap in call.rules.caps
-        if (cap.key in keys or (cap.key == COST_USD and use.is_unpriced))
-        and (cap.where is None or cap.where(call.action))
-    ]
+    use, found = call.memory.use(call.action.name), []
+    for cap in call.rules.caps:
+        is_unpriced = use.is_unpriced and cap.key == COST_USD
+        is_charged = price.get(cap.key) or use.charges.get(cap.key) or is_unpriced
+        if is_charged and (cap.where is None or cap.where(call.action)):
+            found.append(cap)
+    return found
 
 
 def _ledger(call: Proposal, beside: Iterable[StepRecord]) -> Ledger:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from pydantic import AliasChoices, PydanticUserError, TypeAdapter
+from pydantic import PydanticUserError, TypeAdapter
 from pydantic.fields import FieldInfo
 
 from langgoap.compat.tools import Body, Callee
@@ -16,6 +16,7 @@ from langgoap.model.ground import is_id
 from langgoap.model.values import State
 from langgoap.rules.subjects import Subject, digest
 from langgoap.tools import adapter_of
+from langgoap.tools.declared import aliases_of
 
 
 class Signature:
@@ -28,21 +29,24 @@ class Signature:
         schema = self._tool and self._tool.args_schema
         self._fields: Mapping[str, FieldInfo] = getattr(schema, "model_fields", {})
         self._names = {
-            alias: name for name, it in self._fields.items() for alias in _aliases_of(it)
+            alias: name for name, it in self._fields.items() for alias in aliases_of(it)
         }
 
     def read(self, written: State) -> tuple[dict[str, Any], dict[str, str]]:
         """The arguments, and their digests. An invalid one is left for the tool to refuse."""
-        named = {self._names.get(name, name): value for name, value in written.items()}
-        arguments = self._defaults | {name: it for name, it in named.items() if self._reaches(name)}
+        arguments = dict(self._defaults)
         digests = {name: digest(value) for name, value in arguments.items()}
-        for name in named.keys() & self._validators.keys():
-            validate = self._validators[name].validate_python
-            with suppress(Exception):  # the edge of user code, on a model's arguments
-                value = arguments[name] = validate(named[name])
-                # An object that is equal only to itself, such as a URL, is known by its text.
-                if value is not named[name] and digest(value) == digest(validate(named[name])):
-                    digests[name] = digest(value)
+        for alias, given in written.items():
+            if not self._reaches(name := self._names.get(alias, alias)):
+                continue
+            arguments[name], digests[name] = given, digest(given)
+            if name in self._validators:
+                validate = self._validators[name].validate_python
+                with suppress(Exception):  # the edge of user code, on a model's arguments
+                    value = arguments[name] = validate(given)
+                    # An object that is equal only to itself, such as a URL, is known by its text.
+                    if value is not given and digest(value) == digest(validate(given)):
+                        digests[name] = digest(value)
         return arguments, digests
 
     def _reaches(self, name: str) -> bool:
@@ -105,9 +109,3 @@ class Signature:
             if name in optional
             and not (isinstance(it, FieldInfo) and (it.default_factory or it.is_required()))
         }
-
-
-def _aliases_of(field: FieldInfo) -> list[str]:
-    alias = field.validation_alias
-    choices = alias.choices if isinstance(alias, AliasChoices) else [alias]
-    return [it for it in choices if isinstance(it, str)]

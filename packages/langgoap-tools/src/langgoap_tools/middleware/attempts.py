@@ -1,21 +1,25 @@
 """The marks that a turn's calls leave, by which a resume tells a crash from a pause."""
 
+from collections.abc import Iterable
+from operator import itemgetter
 from typing import Any
 
 from langgraph.types import interrupt
 
-from langgoap.compat.marks import Marks
 from langgoap.drive import Logic
 from langgoap.rules.memory import dump, load
 from langgoap.rules.records import StepRecord
+from langgoap_tools.middleware.thread import Thread
 
 
 class Attempts:
     """One call's marks, oldest first. Each says that it `began`, `paused` or `asked`."""
 
-    def __init__(self, marks: Marks, checkpoint: str, call_id: str, found: list[Any]) -> None:
-        self._marks, self._checkpoint, self._call_id = marks, checkpoint, call_id
-        self._history = sorted((it for it in found if it["call"] == call_id), key=_place)
+    def __init__(self, thread: Thread, call_id: str, history: Iterable[Any] = ()) -> None:
+        assert thread.marks
+        self._marks, self._call_id = thread.marks, call_id
+        self._checkpoint = thread.checkpoint or thread.marks.checkpoint
+        self._history = sorted(history, key=itemgetter("place"))
         self._passed = 0  # the answers that this run of the node has taken
 
     @property
@@ -63,5 +67,11 @@ class Attempts:
         yield from self._marks.write(self._checkpoint, mark)
 
 
-def _place(mark: Any) -> Any:
-    return mark["place"]
+def attempts_in(thread: Thread) -> Logic[dict[str, Attempts]]:
+    """The stored marks of each call that the latest turn admitted."""
+    assert thread.marks
+    found = yield from thread.marks.read(thread.checkpoint or thread.marks.checkpoint)
+    return {
+        call_id: Attempts(thread, call_id, (it for it in found if it["call"] == call_id))
+        for call_id in thread.admitted
+    }

@@ -12,8 +12,6 @@ from langchain_core.messages import ToolMessage
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 from langgraph.types import Command
 
-from langgoap.compat.checkpoints import saver_in
-from langgoap.compat.marks import Marks
 from langgoap.compat.tools import intercepted
 from langgoap.drive import Call, Logic
 from langgoap.model.action import COST
@@ -29,24 +27,15 @@ from langgoap.rules.subjects import digest
 from langgoap.runtime.costs import CostAccumulator, metering
 from langgoap.runtime.storage.codec import unpack
 from langgoap_tools.middleware import admission, outcome, replies
-from langgoap_tools.middleware.admission import Refusal
 from langgoap_tools.middleware.attempts import Attempts
 from langgoap_tools.middleware.fence import Trespass, fenced
 from langgoap_tools.middleware.proposal import Proposal
-from langgoap_tools.middleware.recovery import HasHappened, Recovery
-from langgoap_tools.middleware.replies import Reply
+from langgoap_tools.middleware.recovery import recover
+from langgoap_tools.middleware.replies import Refusal, Reply
 from langgoap_tools.middleware.thread import Thread
 
 Through = Callable[[ToolCallRequest], Call]
 """Hands a request on, to the middleware beneath and then to the tool."""
-
-
-class _Answered(GoapError):
-    """Raised in place of the tool's body, through any middleware between it and the guard."""
-
-    def __init__(self, text: str, kind: str = "refused") -> None:
-        super().__init__(text)
-        self.kind = kind
 
 
 class AdmittedCall:
@@ -57,12 +46,10 @@ class AdmittedCall:
         self._id, self._name = request.tool_call["id"] or "", request.tool_call["name"]
         self._entry = thread.admitted[self._id]
         self._is_strict = self._entry.get("strict", True)
-        config = request.runtime.config
-        saver, self._marks = saver_in(config), Marks.of(config)
-        self._serde = saver.serde if saver else None
+        self._marks = thread.marks if self._is_strict else None
         self._live = live = thread.live
         # Shared with any retry by middleware around the guard, which runs this hook again.
-        self._records = [] if live is None else live.begun.setdefault(self._id, [])
+        self._records = live.begun.setdefault(self._id, []) if live else []
         self._final: State = request.tool_call["args"]
         self._call: Proposal | None = None
         self._note: str | None = None
@@ -76,17 +63,17 @@ class AdmittedCall:
             arguments = {**arguments, **unpack(self._entry["approved"])}
         watched = intercepted(tool, self._around, tags=[*(tool.tags or ()), tag])
         try:
-            with fenced(self._thread.rules.catalog.by_name, tag, self._note_arguments):
+            with fenced(self._thread.rules, tag, self._note_arguments):
                 reply: Reply = yield through(
                     request.override(tool=watched, tool_call={**call, "args": arguments})
                 )
         except Exception as error:
             passes = isinstance(error, GraphBubbleUp) or is_invalid_resume(error)
-            if passes or not (self._records or isinstance(error, Trespass | _Answered)):
+            if passes or not (self._records or isinstance(error, Trespass | Refusal)):
                 raise
             # Raised, it would take the record of this attempt with it.
             reply = replies.error(call, f"{self._name!r} failed: {self._error_text(error)}")
-        if isinstance(self._stopped, _Answered):
+        if isinstance(self._stopped, Refusal):
             reply = replies.answer(call, str(self._stopped), self._stopped.kind)
         elif self._call:
             reply = self._told(self._call, reply)
@@ -94,7 +81,7 @@ class AdmittedCall:
             known = self._propose(arguments).known
             shown = as_json(approval.shown(arguments, known.secrets))
             reply = replies.with_note(reply, f"A person changed the arguments to {shown}.")
-        if self._live is None and self._is_strict and self._marks and not self._records:
+        if self._marks and not (self._live or self._records):
             return reply  # with no outcome, the next turn asks the marks what came before a crash
         return replies.with_update(
             reply, {"goap_outcomes": {self._id: [*map(dump, self._records)]}}
@@ -131,20 +118,15 @@ class AdmittedCall:
     # At the tool's body, where no other middleware can change or repeat the call unseen.
 
     def _around(self, body: Logic[Any]) -> Logic[Any]:
-        if self._stopped and (self._is_strict or isinstance(self._stopped, _Answered)):
+        if self._stopped and (self._is_strict or isinstance(self._stopped, Refusal)):
             raise self._stopped
-        if self._records and self._is_strict:
-            if self._call:
-                raise GoapError("The call was made already, and is not repeated.")
-            raise self._stop(f"It is not repeated. {self._records[-1].error or ''}".strip())
+        if self._call and self._is_strict:
+            raise GoapError("The call was made already, and is not repeated.")
         try:
-            if self._marks and self._is_strict:
-                yield from self._marks.wait_until_stored()
             call, attempts = yield from self._begin()
-        except Refusal as refusal:
-            raise self._stop(str(refusal)) from None
-        except HasHappened as reply:
-            raise self._stop(str(reply), "reused") from None
+        except Refusal as refusal:  # it passes through any middleware between here and the guard
+            self._stopped = refusal
+            raise
         if attempts:
             yield from attempts.begin(call.record)
         self._call, self._note, self._stopped = call, None, None
@@ -153,24 +135,22 @@ class AdmittedCall:
 
     def _begin(self) -> Logic[tuple[Proposal, Attempts | None]]:
         """The call as it will run, charged; and where to mark it, if a promise needs that."""
-        marks, attempts = self._marks if self._is_strict else None, None
-        if marks:
-            attempts = Attempts(marks, self._thread.checkpoint or marks.checkpoint, self._id, [])
-        call = None if self._live is None else self._live.proposals.pop(self._id, None)
+        if self._records and self._is_strict:
+            raise Refusal(f"It is not repeated. {self._records[-1].error or ''}")
+        attempts = None
+        if self._marks:
+            yield from self._marks.wait_until_stored()
+            attempts = Attempts(self._thread, self._id)
+        call = self._live.proposals.pop(self._id, None) if self._live else None
         if call and call.is_written(self._final):
             return call, attempts
         call = self._propose(self._final)
         price = self._checked(call)
-        if marks and self._live is None:
-            recovery = Recovery(self._thread, self._id, self._records)
-            attempts = yield from recovery.run(call, price, marks, self._serde)
+        if self._marks and not self._live:
+            attempts = yield from recover(call, self._id, price, self._records)
         call.record.attempts += sum(it.calls for it in self._records)
         outcome.begin(call, price)
         return call, attempts
-
-    def _stop(self, text: str, kind: str = "refused") -> Exception:
-        self._stopped = _Answered(text, kind)
-        return self._stopped
 
     def _attempt(self, call: Proposal, body: Logic[Any], attempts: Attempts | None) -> Logic[Any]:
         report, meter, result = Report(), CostAccumulator(), None
@@ -191,9 +171,9 @@ class AdmittedCall:
             outcome.charge(call, report, meter, self._request.state, update)
         tool = self._request.tool
         if not (tool and tool.response_format == "content_and_artifact"):
-            self._note = outcome.returned(call, result, None, self._serde)
+            self._note = outcome.returned(call, result, None)
         elif isinstance(result, tuple) and len(result) == 2:
-            self._note = outcome.returned(call, result[0], result[1], self._serde)
+            self._note = outcome.returned(call, result[0], result[1])
         else:
             self._note = outcome.unreadable(call, UnreadableResult("It gave no artifact."))
         return result

@@ -1,15 +1,17 @@
 """What the host gave the middleware, checked: its actions, its world state and its caps."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from functools import cached_property
 
 from langgoap.model import checks
 from langgoap.model.action import MAKESPAN, ActionSpec
 from langgoap.model.catalog import Catalog, Entry
 from langgoap.model.constraints import ConstraintSpec
-from langgoap.model.errors import DefinitionError
+from langgoap.model.errors import DefinitionError, did_you_mean
 from langgoap.model.ground import GroundAction
 from langgoap.model.values import EMPTY, State
+from langgoap.runtime.options import Options
 from langgoap.runtime.storage.codec import register_classes
 from langgoap_tools.middleware.arguments import Signature
 
@@ -88,6 +90,9 @@ class Definitions:
                         f"{_ELSEWHERE}"
                     )
 
+    def __contains__(self, name: object) -> bool:
+        return name in self.catalog.by_name
+
     def __getitem__(self, name: str) -> Guarded:
         if name not in self._guarded:
             self._guarded[name] = Guarded(self.catalog.by_name[name], self.catalog, self.start)
@@ -111,6 +116,17 @@ class Definitions:
             )
 
         return Catalog([*map(lacking_nothing, self.catalog), *self.catalog.conditions.values()])
+
+
+def refuse_options(options: State) -> None:
+    for name in options:
+        if name not in {it.name for it in fields(Options)}:
+            hint = did_you_mean(name, ["world_state", "constraints"])
+            raise DefinitionError(f"{name!r} is not an option of GoapMiddleware.{hint}")
+        raise DefinitionError(
+            f"{name!r} is an option of a planned run, and GoapMiddleware makes none. Cap one "
+            f"thread with constraints=, or use create_goap_tool(graph_kwargs={{{name!r}: ...}})."
+        )
 
 
 def _check_promises(action: ActionSpec) -> None:

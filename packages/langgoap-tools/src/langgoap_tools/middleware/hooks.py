@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from itertools import count
-from typing import Any
+from typing import Any, Never
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langgraph.config import get_config
@@ -21,9 +21,9 @@ from langgoap.rules.memory import Memory
 from langgoap.runtime.storage.codec import unpack
 from langgoap_tools.middleware import replies
 from langgoap_tools.middleware.call import AdmittedCall, Through
-from langgoap_tools.middleware.definitions import Definitions
+from langgoap_tools.middleware.definitions import Definitions, refuse_options
 from langgoap_tools.middleware.fence import Trespass, fenced
-from langgoap_tools.middleware.replies import Reply
+from langgoap_tools.middleware.replies import Refusal, Reply
 from langgoap_tools.middleware.thread import GuardedState, Thread
 from langgoap_tools.middleware.turn import Turn, close_turn
 
@@ -43,6 +43,7 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
     Raises:
         DefinitionError: An action or a constraint makes a promise that only a planned run can
             keep: `once_per`, retries in place, a timeout, a form, or a bound that is no hard cap.
+            So does an option of `GoapGraph`, such as `budgets`.
 
     Example:
         ```python
@@ -64,7 +65,9 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
         *,
         world_state: State | None = None,
         constraints: Sequence[ConstraintSpec] = (),
+        **of_a_run: Never,
     ) -> None:
+        refuse_options(of_a_run)
         self._rules = Definitions(actions, world_state, constraints)
 
     def world_state(self, values: State) -> dict[str, Any]:
@@ -116,19 +119,19 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
 
     def _call(self, request: ToolCallRequest, through: Through) -> Logic[Reply]:
         call, call_id, state = request.tool_call, request.tool_call["id"] or "", request.state
-        if call["name"] not in self._rules.catalog.by_name or request.tool is None:
+        if call["name"] not in self._rules or request.tool is None:
             return (yield from self._unguarded(request, through))
-        thread = Thread.of(state, self._rules)
+        thread = Thread.of(state, self._rules, request.runtime.config)
         entry = thread.admitted.get(call_id)
         is_spent = call_id in state.get("goap_outcomes", {})
         if entry is None or entry["record"]["action"] != call["name"] or is_spent:
-            stray = "It did not come from the model's last turn.", "refused"
+            stray = "It did not come from the model's last turn.", Refusal.kind
             return replies.answer(call, *thread.answered.get(call_id, stray))
 
         def run() -> Logic[Reply]:
             return AdmittedCall(thread, request).run(through)
 
-        if not (entry.get("strict") and (thread.has_asked or thread.live is None)):
+        if not (entry.get("strict") and (thread.has_asked or not thread.live)):
             return (yield from run())
         # Two callers may have resumed the thread. A claim that died with its caller stays behind.
         once = Call(lambda: run_sync(run()), lambda: run_async(run()))

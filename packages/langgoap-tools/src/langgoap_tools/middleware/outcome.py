@@ -5,12 +5,11 @@ from dataclasses import replace
 from typing import Any, cast
 
 from langchain_core.tools import ToolException
-from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.types import Command
 
 from langgoap.model.action import COST_USD, ActionSpec
 from langgoap.model.catalog import Catalog
-from langgoap.model.copies import PrivateState
+from langgoap.model.copies import PrivateState, detached
 from langgoap.model.display import plain
 from langgoap.model.errors import NotPerformed, RetryLater, UnreadableResult
 from langgoap.model.values import State
@@ -37,7 +36,7 @@ def begin(call: Proposal, price: Mapping[str, float]) -> StepRecord:
     assert record.origin is not None
     known.add(record)
     known.provenance.begin(record.origin)
-    known.ledger.charge_attempt(record, price)
+    record.charges, record.calls, record.attempts = dict(price), 1, record.attempts + 1
     known.move(record, Phase.STARTED)
     if record.once:
         record.outputs = {WRITTEN: plain(call.written)}
@@ -46,17 +45,17 @@ def begin(call: Proposal, price: Mapping[str, float]) -> StepRecord:
 
 def _updates_in(call: Proposal, content: Any, artifact: Any) -> ToolReading:
     """What a tool returned, as its action would read it in a planned run."""
-    action, state = call.action, call.state()
+    action, state = call.action, PrivateState(call.state())
     if isinstance(content, Command):  # here a tool may also steer the agent
         content = Command(update=content.update)
     if adapter := adapter_of(action):
-        return cast(ToolReading, adapter.read_result(content, artifact, PrivateState(state)))
+        return cast(ToolReading, adapter.read_result(content, artifact, state))
     answer = content.raw if isinstance(content, ToolReading) else unwrap(content, artifact)
     # Such an action has no `result_key`. Its one output is the result, unless that has fields.
     is_whole = len(action.outputs) == 1 and not isinstance(from_json_text(answer.result), Mapping)
     is_whole = is_whole and not named_in(answer.result, action.outputs)
     reader = Reader(result_key=action.outputs[0] if is_whole else None)
-    return reader.read(action, answer, PrivateState(state))
+    return reader.read(action, answer, state)
 
 
 def read(call: Proposal, content: Any, artifact: Any = None) -> Reading:
@@ -65,9 +64,7 @@ def read(call: Proposal, content: Any, artifact: Any = None) -> Reading:
     return reading.read(call.step, updates, call.state(), call.known)
 
 
-def returned(
-    call: Proposal, content: Any, artifact: Any, serde: SerializerProtocol | None
-) -> str | None:
+def returned(call: Proposal, content: Any, artifact: Any) -> str | None:
     """Apply a result. Returns what the model should be told of it, beyond the result itself."""
     try:
         found = read(call, content, artifact)
@@ -78,32 +75,31 @@ def returned(
         is_own_error = isinstance(error, ToolException) or error is content
         call.record.in_doubt = not is_own_error and not call.record.once
         return None if is_own_error else f"This result does not count: {call.record.error}"
-    success = succeeded(call, found, serde)
+    success = succeeded(call, found)
     absent = " or ".join(map(repr, success.absent))
     return f"This result has no {absent}, which was expected." if absent else None
 
 
-def succeeded(call: Proposal, found: Reading, serde: SerializerProtocol | None) -> outcomes.Success:
+def succeeded(call: Proposal, found: Reading) -> outcomes.Success:
     known, record, catalog = call.known, call.record, call.rules.catalog
     success = outcomes.succeed(call.step, record, found, known)
     origin = record.origin
     assert origin is not None
-    origin.results = [it for it in origin.results if known.is_fact(it) or it in catalog.producers]
-    shown = PrivateState({key: known.values.stored(key) for key in origin.results})
-    record.outputs = {key: pack_somehow(value, serde) for key, value in shown.items()}
-    record.arguments = _subject_after(call, shown, found.result)
-    for key in origin.results:  # a value is not about itself
-        if key in record.arguments:
-            names = origin.narrowed.get(key, record.arguments)
-            origin.narrowed[key] = [it for it in names if it != key]
+    keys = [it for it in origin.results if known.is_fact(it) or it in catalog.producers]
+    record.outputs = {
+        key: pack_somehow(detached(known.values.stored(key)), call.thread.serde) for key in keys
+    }
+    subject = record.arguments = _subject_after(call, keys, found.result)
+    for key in subject.keys() & keys:  # a value is not about itself
+        origin.narrowed[key] = [it for it in origin.narrowed.get(key, subject) if it != key]
     # An action that requires a warning's `True` has dealt with it, and is no second opinion.
     checks = [it for it in origin.cautious if call.action.preconditions.get(it) is not True]
-    record.origin = Origin(record.id, results=origin.results, narrowed=origin.narrowed)
+    record.origin = Origin(record.id, results=keys, narrowed=origin.narrowed)
     record.origin.cautious, record.origin.warnings = checks, origin.warnings
     return success
 
 
-def _subject_after(call: Proposal, shown: State, result: object) -> dict[str, str]:
+def _subject_after(call: Proposal, keys: list[str], result: object) -> dict[str, str]:
     """What a call is about, now that it has returned.
 
     One that replaces a value is about the new one. `about` may name a field of the result, such
@@ -111,13 +107,16 @@ def _subject_after(call: Proposal, shown: State, result: object) -> dict[str, st
     """
     subject, origin = dict(call.record.arguments or {}), call.record.origin
     assert origin is not None
-    named = {it for names in origin.narrowed.values() for it in names}
-    absent = named - subject.keys() - call.action.argument_types.keys()
-    fields = named_in(from_json_text(result), absent) if absent else {}
-    # With no value, it agrees with no call that has one.
-    subject |= {name: digest(fields.get(name)) for name in absent}
-    replaced = [it for it in shown if it in subject and not call.known.is_fact(it)]
-    return subject | {name: digest(shown[name]) for name in replaced}
+    if origin.narrowed:
+        named = {it for names in origin.narrowed.values() for it in names}
+        absent = named - subject.keys() - call.action.argument_types.keys()
+        fields = named_in(from_json_text(result), absent) if absent else {}
+        # With no value, it agrees with no call that has one.
+        subject |= {name: digest(fields.get(name)) for name in absent}
+    for key in keys:
+        if key in subject and not call.known.is_fact(key):
+            subject[key] = digest(call.known.values.stored(key))
+    return subject
 
 
 def failed(call: Proposal, error: Exception) -> None:
@@ -160,7 +159,8 @@ def charge(
     report.count(meter, state, update)
     if meter.unpriced and COST_USD not in (*call.action.resources, *report.charged):
         report.usage[UNPRICED] = 1
-    call.known.ledger.charge_report(call.record, call.action, report)
+    if report.usage or report.charged:
+        call.known.ledger.charge_report(call.record, call.action, report)
 
 
 def cut_off(begun: StepRecord, catalog: Catalog) -> StepRecord:

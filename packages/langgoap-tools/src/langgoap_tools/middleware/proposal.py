@@ -42,7 +42,7 @@ class Proposal:
 
     def __init__(self, thread: Thread, name: str, written: State, position: int) -> None:
         rules, memory, since = thread.rules, thread.memory, thread.since
-        self.rules, self.memory, self._thread_key = rules, memory, thread.key
+        self.thread, self.rules, self.memory = thread, rules, memory
         self.guarded = guarded = rules[name]
         self.action, self.step, self.written = guarded.action, guarded.step, written
         self._text = repr(written)
@@ -145,7 +145,7 @@ class Proposal:
     def current(self, report: Report) -> CurrentCall:
         record = self.record
         return CurrentCall(
-            record.attempts, None, lambda: fingerprint([self._thread_key, record.id]), report
+            record.attempts, None, lambda: fingerprint([self.thread.key, record.id]), report
         )
 
     def state(self) -> dict[str, Any]:

@@ -5,15 +5,19 @@ import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import lru_cache
 from typing import Annotated, Any, NotRequired
 from uuid import uuid4
 
 from langchain.agents.middleware import AgentState
 from langchain.agents.middleware.types import PrivateStateAttr
+from langchain_core.runnables import RunnableConfig
 from langgraph.channels import LastValue
+from langgraph.checkpoint.serde.base import SerializerProtocol
 
+from langgoap.compat.checkpoints import saver_in
+from langgoap.compat.marks import Marks
 from langgoap.model.errors import GoapError
 from langgoap.model.values import State
 from langgoap.rules.memory import Memory, Page, load
@@ -81,6 +85,8 @@ class Thread:
 
     Attributes:
         live: `None` if the agent has been invoked again since the model's last turn.
+        serde: The saver's serializer, if there is a saver.
+        marks: `None` if a crash leaves no trace.
         key: Sets this thread's idempotency keys apart from any other's.
         position: The next call's.
         since: The position at the person's latest message.
@@ -97,7 +103,9 @@ class Thread:
     rules: Definitions
     memory: Memory
     live: Live | None
-
+    serde: SerializerProtocol | None
+    marks: Marks | None
+    _: KW_ONLY  # the rest is stored
     key: str = field(default_factory=lambda: uuid4().hex)
     position: int = 1
     since: int = 0
@@ -109,31 +117,31 @@ class Thread:
     has_asked: bool = False
 
     @classmethod
-    def of(cls, state: State, rules: Definitions) -> "Thread":
+    def of(cls, state: State, rules: Definitions, config: RunnableConfig | None = None) -> "Thread":
         data = dict(book := state.get("goap_book", ()))
-        if "format" not in data:
-            if data:
-                data = guarded_thread(data, state.get("goap_outcomes", {}), rules.catalog)
-            records = map(load, data.pop("recent", ()))
-            return cls(rules, Memory(Page()).plus(*records), None, **data)
-        if data.pop("format") > FORMAT:
+        if data and "format" not in data:
+            data = guarded_thread(data, state.get("goap_outcomes", {}), rules.catalog)
+        if data.pop("format", FORMAT) > FORMAT:
             raise GoapError("This thread can only be read by a newer release of LangGOAP.")
-        recent = data.pop("recent")
-        if isinstance(book, Live):
-            return cls(rules, book.memory, book, **data)
-        pages = map(_opened, [*state.get("goap_archive", ()), recent])
-        return cls(rules, Memory(*pages), None, **data)
+        recent, live = data.pop("recent", ()), book if isinstance(book, Live) else None
+        if live:
+            memory = live.memory
+        elif "format" in book:
+            memory = Memory(*map(_opened, state.get("goap_archive", ())), Page.load(recent))
+        else:  # format 1 comes as records
+            memory = Memory(Page()).plus(*map(load, recent))
+        if config and (saver := saver_in(config)):
+            return cls(rules, memory, live, saver.serde, Marks.of(config), **data)
+        return cls(rules, memory, live, None, None, **data)
 
     def next_position(self) -> int:
         self.position += 1
         return self.position - 1
 
-    def remember(self, *records: StepRecord) -> None:
-        self.memory = self.memory.plus(*records)
+    def remember(self, record: StepRecord) -> None:
+        self.memory = self.memory.plus(record)
 
-    def as_update(
-        self, state: State, proposals: dict[str, Any], *, is_saved: bool
-    ) -> dict[str, Any]:
+    def as_update(self, state: State, proposals: dict[str, Any]) -> dict[str, Any]:
         update: dict[str, Any] = {"goap_outcomes": None}
         *pages, page = self.memory.pages
         if page.end - (pages[-1].end if pages else 0) >= _MOST_RECENT:
@@ -142,11 +150,15 @@ class Thread:
                 page = pages.pop() | page
             page = page.compacted(self.since)
             older = state.get("goap_archive", ())[: len(pages)]
-            update["goap_archive"] = [*older, _sealed(page) if is_saved else page.dump()]
+            update["goap_archive"] = [*older, _sealed(page) if self.serde else page.dump()]
             self.memory = Memory(*pages, page, Page(page.end))
-        data = dict(vars(self), format=FORMAT, recent=self.memory.pages[-1].dump())
-        del data["rules"], data["memory"], data["live"]
+        data = {"format": FORMAT, "recent": self.memory.pages[-1].dump()}
+        for name in _STORED:
+            data[name] = getattr(self, name)
         return update | {"goap_book": Live(data, self.memory, proposals)}
+
+
+_STORED = [it.name for it in fields(Thread) if it.kw_only]
 
 
 def _sealed(page: Page) -> str | list[Any]:

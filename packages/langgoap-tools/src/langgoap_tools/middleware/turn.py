@@ -3,7 +3,6 @@
 That happens in one place, before any call starts, so that no two calls race for a cap.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,9 +10,7 @@ from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 
 from langgoap.compat import tasks
-from langgoap.compat.checkpoints import saver_in
 from langgoap.compat.claims import claim_answer
-from langgoap.compat.marks import Marks
 from langgoap.compat.messages import is_from_a_person, is_from_a_reviewer
 from langgoap.drive import Call, Logic
 from langgoap.model.values import State
@@ -25,10 +22,10 @@ from langgoap.rules.records import Phase, StepRecord
 from langgoap.rules.subjects import digest, disagreement
 from langgoap.runtime.storage.codec import pack
 from langgoap_tools.middleware import admission, outcome
-from langgoap_tools.middleware.admission import Refusal
-from langgoap_tools.middleware.attempts import Attempts
+from langgoap_tools.middleware.attempts import attempts_in
 from langgoap_tools.middleware.definitions import Definitions
 from langgoap_tools.middleware.proposal import Proposal
+from langgoap_tools.middleware.replies import Refusal, Reused
 from langgoap_tools.middleware.thread import Thread
 from langgoap_tools.middleware.unknown import Unknown
 
@@ -37,7 +34,7 @@ def close_turn(thread: Thread, state: State, marked: dict[str, list[StepRecord]]
     """Remember the latest turn's calls. `marked` is what their marks show, where known."""
     ended = state.get("goap_outcomes", {})
     for call_id, entry in thread.admitted.items():
-        if thread.live is not None:  # it has none if other middleware answered for it
+        if thread.live:  # it has none if other middleware answered for it
             records = thread.live.begun.get(call_id, [])
         elif call_id in ended:
             records = [*map(load, ended[call_id])]
@@ -62,40 +59,35 @@ class Turn:
     """One run of the `after_model` hook."""
 
     def __init__(self, rules: Definitions, state: State, config: RunnableConfig) -> None:
-        self._rules, self._state, self._config = rules, state, config
-        self._thread = Thread.of(state, rules)
-        self._saver, self._marks = saver_in(config), Marks.of(config)
+        self._state, self._config = state, config
+        self._thread = Thread.of(state, rules, config)
         self._admitted: dict[str, Proposal] = {}
 
     def run(self) -> Logic[dict[str, Any]]:
         thread, messages = self._thread, self._state["messages"]
-        close_turn(thread, self._state, (yield from self._lost_attempts()))
+        close_turn(thread, self._state, {} if thread.live else (yield from self._lost_attempts()))
         self._note_message(messages)
-        thread.checkpoint = self._marks.checkpoint if self._marks else None
+        thread.checkpoint = thread.marks.checkpoint if thread.marks else None
         calls = _open_calls(messages)
-        ids = Counter(call["id"] for call in calls)
+        ids = [call["id"] for call in calls]
         for call in calls:
-            if call["name"] in self._rules.catalog.by_name and (call_id := call["id"]):
+            if call["name"] in thread.rules and (call_id := call["id"]):
                 try:
-                    if ids[call_id] > 1:
+                    if ids.count(call_id) > 1:
                         raise Refusal("Two calls of this turn have the same id.")
                     yield from self._admit(call_id, call["name"], call["args"])
                 except Refusal as refusal:
-                    thread.answered[call_id] = [str(refusal), "refused"]
-        return thread.as_update(self._state, self._admitted, is_saved=bool(self._saver))
+                    thread.answered[call_id] = [str(refusal), refusal.kind]
+        return thread.as_update(self._state, self._admitted)
 
     def _lost_attempts(self) -> Logic[dict[str, list[StepRecord]]]:
         """What the marks show of the calls that a crash or new input left with no outcome."""
         thread, ended = self._thread, self._state.get("goap_outcomes", {})
-        open_calls = {key: it for key, it in thread.admitted.items() if key not in ended}
-        if not (open_calls and self._marks and thread.checkpoint) or thread.live is not None:
+        if not (thread.marks and thread.checkpoint and thread.admitted.keys() - ended.keys()):
             return {}
-        found = yield from self._marks.read(thread.checkpoint)
-        begun = {
-            it: Attempts(self._marks, thread.checkpoint, it, found).begun() for it in open_calls
-        }
+        begun = {key: it.begun() for key, it in (yield from attempts_in(thread)).items()}
         # Only a strict call is sure to have left a mark.
-        return {key: it for key, it in begun.items() if it or open_calls[key].get("strict")}
+        return {key: it for key, it in begun.items() if it or thread.admitted[key].get("strict")}
 
     def _note_message(self, messages: Sequence[AnyMessage]) -> None:
         thread = self._thread
@@ -119,9 +111,8 @@ class Turn:
         earlier = call.earlier
         is_repeat = bool(call.record.once and earlier and has_happened(earlier))
         if is_repeat and earlier and self._may_reuse(call, earlier):
-            thread.answered[call_id] = [(earlier.outputs or {}).get(REPLY, ""), "reused"]
-            return
-        if call.record.once and self._saver and not self._marks:
+            raise Reused((earlier.outputs or {}).get(REPLY, ""))
+        if call.record.once and thread.serde and not thread.marks:
             raise Refusal('It is FIRE_ONCE, and under durability="exit" a crash leaves no trace.')
 
         price = yield from self._checked(call)
@@ -190,11 +181,8 @@ class Turn:
         raise Refusal(f"A person denied it ({call.record.error}).")
 
     def _settle(self, lost: StepRecord) -> Logic[None]:
-        serde = self._saver.serde if self._saver else None
-        unknown = Unknown(self._thread, lost, self._thread.next_position(), serde)
-        yield from unknown.reconcile()
-        if not unknown.is_settled and self._saver:
-            unknown.hear((yield from self._ask(unknown.question())))
+        unknown = Unknown(self._thread, lost, self._thread.next_position())
+        yield from unknown.settle(self._ask if self._thread.serde else None)
         if not unknown.is_settled:
             raise Refusal(
                 f"An earlier call of {lost.action!r} may have happened ({lost.error}). "

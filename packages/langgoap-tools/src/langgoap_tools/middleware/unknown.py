@@ -1,14 +1,14 @@
 """Settles whether a `FIRE_ONCE` call happened: by its `reconcile`, or by a person."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
-
-from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from langgoap.drive import Call, Logic
 from langgoap.model.copies import PrivateState
 from langgoap.model.display import as_text
 from langgoap.model.errors import NotPerformed
+from langgoap.model.values import State
 from langgoap.rules import unknown
 from langgoap.rules.calls import calling
 from langgoap.rules.ledger import Report
@@ -28,10 +28,8 @@ class Unknown:
         record: Once it is settled, a record that takes the place of the one that was given.
     """
 
-    def __init__(
-        self, thread: Thread, lost: StepRecord, position: int, serde: SerializerProtocol | None
-    ) -> None:
-        self._lost, self._serde = lost, serde
+    def __init__(self, thread: Thread, lost: StepRecord, position: int) -> None:
+        self._lost = lost
         self._call = call = Proposal(thread, lost.action, (lost.outputs or {})[WRITTEN], position)
         self.record = record = call.record
         record.id, record.call, record.arguments = lost.id, lost.call, lost.arguments
@@ -43,14 +41,15 @@ class Unknown:
     def is_settled(self) -> bool:
         return self.record.phase is not Phase.UNKNOWN
 
-    @property
-    def has_happened(self) -> bool:
-        return self.record.phase in (Phase.DONE, Phase.UNREADABLE)
+    def settle(self, ask: Callable[[State], Logic[object]] | None) -> Logic[None]:
+        """Try to. `ask` puts a question to a person."""
+        if self._call.action.reconcile:
+            yield from self._reconcile()
+        if ask and not self.is_settled:
+            self._hear((yield from ask(self.question())))
 
-    def reconcile(self) -> Logic[None]:
+    def _reconcile(self) -> Logic[None]:
         call = self._call
-        if call.action.reconcile is None:
-            return
         finder, state = as_action(call.action.reconcile), PrivateState(call.state())
         with suppress(Exception):  # the edge of user code: a person is asked instead
             try:
@@ -65,7 +64,7 @@ class Unknown:
         call = self._call
         return unknown.question(self._lost, call.written, self._outputs, call.known)
 
-    def hear(self, answer: object) -> None:
+    def _hear(self, answer: object) -> None:
         call, producers = self._call, self._call.rules.catalog.producers
         happened, outputs = unknown.read_answer(answer, self._outputs, producers, call.known)
         if happened:
@@ -75,6 +74,6 @@ class Unknown:
             call.known.move(self.record, Phase.OPEN)
 
     def _succeed(self, found: Reading) -> None:
-        outcome.succeeded(self._call, found, self._serde)
+        outcome.succeeded(self._call, found)
         reply = "It did happen." if found.result in (None, {}) else as_text(found.result)
         self.record.outputs = {**(self.record.outputs or {}), REPLY: reply}
