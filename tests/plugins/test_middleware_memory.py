@@ -255,6 +255,12 @@ def test_a_condition_sees_what_the_tool_will_get(desk, more, is_made):
     assert is_made or desk.told.endswith("A refund can't pass the order's total.")
 
 
+def test_an_output_that_has_its_actions_name_hides_no_precondition(desk):
+    desk.add("check_fraud", lambda order_id: CLEAN, effects=CLEAN)
+    desk.add("refund", preconditions=CLEAN, result_key="refund", about=[], qos=FIRE_ONCE)
+    assert desk.run({}, {}, [check(1), refund(1), refund(2)]).made("refund") == [(1,)]
+
+
 def test_an_argument_is_known_by_its_alias():
     class Arguments(BaseModel):
         order_id: int = Field(validation_alias="orderId")

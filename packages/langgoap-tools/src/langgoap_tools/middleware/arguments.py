@@ -28,9 +28,7 @@ class Signature:
         self._tool = adapter.caller.tool if adapter else None
         schema = self._tool and self._tool.args_schema
         self._fields: Mapping[str, FieldInfo] = getattr(schema, "model_fields", {})
-        self._names = {
-            alias: name for name, it in self._fields.items() for alias in aliases_of(it)
-        }
+        self._names = {alias: name for name, it in self._fields.items() for alias in aliases_of(it)}
 
     def read(self, written: State) -> tuple[dict[str, Any], dict[str, str]]:
         """The arguments, and their digests. An invalid one is left for the tool to refuse."""

@@ -1,13 +1,13 @@
 """Sees each tool start, beneath whatever other middleware makes of the call."""
 
-from collections.abc import Callable, Container, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Container
 from contextvars import ContextVar
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tracers.context import register_configure_hook
 
+from langgoap.drive import Setting
 from langgoap.model.errors import GoapError
 from langgoap.model.values import State
 
@@ -36,16 +36,11 @@ _FENCE: ContextVar[_Fence | None] = ContextVar("langgoap_fence", default=None)
 register_configure_hook(_FENCE, inheritable=True)
 
 
-@contextmanager
 def fenced(
     guarded: Container[str], tag: str = "", note: Callable[[State], None] = lambda inputs: None
-) -> Iterator[None]:
+) -> Setting[_Fence | None]:
     """Keeps a sub-agent from the guarded tools: Deep Agents hands it those, and no middleware.
 
     The tool that has `tag` may start, and `note` gets its arguments, which are then final.
     """
-    token = _FENCE.set(_Fence(guarded, tag, note))
-    try:
-        yield
-    finally:
-        _FENCE.reset(token)
+    return Setting(_FENCE, _Fence(guarded, tag, note))

@@ -95,18 +95,19 @@ class Proposal:
         return self._knowledge(self._agreeing(self.memory.keys()))
 
     def _knowledge(self, results: dict[str, Result]) -> Knowledge:
-        """Each result is that of a step of its own, whose id is the result's key."""
+        """Each result is that of a step of its own."""
         catalog, world, records = self.rules.catalog, dict(self.rules.start), []
         for key, result in results.items():
             if result.kind == "unknown":
                 world.pop(key, None)
                 continue
             world[key] = unpack(result.value)
-            origin = Origin(key, results=[key], narrowed={key: list(result.subject)})
+            giver = f"{result.action} gave {key}"
+            origin = Origin(giver, results=[key], narrowed={key: list(result.subject)})
             # Looking again is what `poll` is for, so its own warning does not stop it.
             is_polled = self.action.poll and result.action == self.action.name
             origin.warnings = [key] if result.kind == "warning" and not is_polled else []
-            records.append(StepRecord(key, result.action, phase=Phase.DONE, origin=origin))
+            records.append(StepRecord(giver, result.action, phase=Phase.DONE, origin=origin))
         self.stored = dict(world)
         for name, value in self.arguments.items():
             # An argument sets no fact, and can't stand in for an output that no tool has given.
@@ -128,7 +129,7 @@ class Proposal:
         inherited: dict[str, str] = {}
         for user, key in known.provenance.subject(origin):
             if user is not origin:
-                inherited[key] = self.results[user.step].subject[key]
+                inherited[key] = self.results[user.results[0]].subject[key]
             elif key in self.arguments:
                 own |= {
                     it: self.subject[it] for it in signature.names_of(key) if it in self.subject
