@@ -4,6 +4,8 @@ import pytest
 
 from benchmarks import tasks
 from langgoap import ActionSpec, GoalSpec, plan
+from tests.planning.test_against_brute_force import SEEDS
+from tests.planning.test_searches import dijkstra
 
 
 def test_both_engines_prove_the_same_cost_on_600_tools_that_feed_each_other():
@@ -46,3 +48,39 @@ def test_a_cap_that_a_greedy_plan_just_meets_gets_a_plan_and_a_bound(seed, monke
     task = tasks.tight_web(2_000, seed)
     found = plan(*tasks.arguments(task))
     assert 0 < found.lower_bound <= found.total_cost == tasks.checked_cost(task, found.action_names)
+
+
+def random_tools(seed):
+    """Tools with several outputs, some of them free. Half of the seeds have cycles."""
+    rng = random.Random(seed)
+
+    def tool(i):
+        made = 1 + i % 8
+        below = range(9 if seed % 2 else made)
+        needs = {f"k{rng.choice(below)}": True for _ in range(rng.randint(1, 3))}
+        gives = {f"k{it}": True for it in (made, *rng.sample(range(made, 9), rng.randrange(2)))}
+        return ActionSpec(f"t{i}", needs, gives, rng.randrange(9), resources={"usd": i % 3})
+
+    return {"k0": True}, {"k8": True, f"k{rng.randint(1, 7)}": True}, [tool(i) for i in range(30)]
+
+
+@pytest.mark.parametrize("cuts", [False, True])
+def test_the_search_from_the_goal_finds_the_least_cost(cuts, monkeypatch):
+    if cuts:
+        monkeypatch.setattr("langgoap.planning.search.backward._FIRST_TURN", 1)
+        monkeypatch.setattr("langgoap.planning.search.backward._SHALLOW", 0)
+        monkeypatch.setattr("langgoap.planning.search.sweep._TURN", 1)
+    for seed in range(4 * len(SEEDS)):
+        start, wanted, actions = random_tools(seed)
+        found = plan(start, GoalSpec(wanted), actions)
+        assert (found and found.total_cost) == dijkstra(start, wanted, actions), seed
+        assert found is None or found.optimal
+
+
+@pytest.mark.parametrize("cap", [None, 1_000])
+def test_a_mesh_with_a_weak_linear_bound_is_proven_with_no_cap_or_a_loose_one(cap, monkeypatch):
+    monkeypatch.setattr("langgoap.planning.effort.WORK_LIMIT", 2_000_000)
+    task = tasks.web(600, 112)
+    task["actions"] = [it | {"resources": {"usd": 1}} for it in task["actions"]]
+    found = plan(*tasks.arguments(task | ({"caps": {"usd": cap}} if cap else {})))
+    assert found.optimal and tasks.checked_cost(task, found.action_names) == 36.75

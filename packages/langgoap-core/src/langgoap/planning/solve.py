@@ -19,6 +19,7 @@ from langgoap.planning.heuristics.pattern_databases import PatternDatabases
 from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
 from langgoap.planning.heuristics.relaxed_plans import RelaxedPlans
 from langgoap.planning.search.astar import Race, run
+from langgoap.planning.search.backward import Backward
 from langgoap.planning.search.labels import Labels
 
 Engine = Literal["search", "cpsat"]
@@ -81,6 +82,17 @@ class _Solver:
             return
         if self._has_time_to_spare(task):
             return
+        if (
+            task.monotone
+            and relaxed.price_decides
+            and not self.route.timed
+            and self.engine != "cpsat"
+        ):
+            backward = Backward(task, root, self.findings)
+            ops = backward.run(cuts=self.engine is None)
+            if ops is not None and relaxed.settles(self.findings.offer(task, ops)):
+                return
+            root = backward.root
         countable = not (task.dynamic or self.route.timed or self.route.rewards_padding)
         parts = split(task) if countable else None
         macros = cache(partial(Macros, task, self.effort, parts))

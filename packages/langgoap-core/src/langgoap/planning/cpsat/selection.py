@@ -9,10 +9,10 @@ from langgoap.planning.compile.integer_costs import STEPS
 from langgoap.planning.compile.macros import Macros
 from langgoap.planning.cpsat import sums
 from langgoap.planning.cpsat.counting import Counting
-from langgoap.planning.cpsat.cutting_planes import binding_landmarks
 from langgoap.planning.cpsat.makespan import scout
 from langgoap.planning.effort import MILLISECOND, Exhausted
 from langgoap.planning.findings import Findings
+from langgoap.planning.heuristics.cutting_planes import CuttingPlanes
 from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
 from langgoap.planning.heuristics.relaxed_plans import RelaxedPlans
 from langgoap.planning.heuristics.sequencing import in_order
@@ -21,6 +21,9 @@ from langgoap.scheduling.solving import new_solver, solve
 _DETERMINISTIC_SECOND = 1_500 * MILLISECOND
 _FIRST_TRY = 0.0004
 """Deterministic seconds for each op. Most tasks need fewer, and are spared the cutting planes."""
+
+_CUTTING = 4_000 * MILLISECOND
+"""The most work for cutting planes. This leaves CP-SAT about half of the work limit."""
 
 # The linear relaxation does the proving, and the task is pruned already.
 _SETTINGS = {
@@ -142,11 +145,14 @@ class Selection:
 
     def _tighten(self, model: cp_model.CpModel, column: int) -> None:
         """Add the landmarks that bound a column best, and start from the best plan so far."""
-        task, known = self.task, [ops for _, ops in self._root.landmarks]
+        task, costs = self.task, self.task.costs
         RelaxedPlans(self.findings).improve(task, self._root)
         if not (goal := sorted(set(self.macros.goal).difference(task.start))):
             return
-        for landmark in binding_landmarks(task, self.findings, column, known, goal):
+        amounts = costs.columns[column]
+        planes = CuttingPlanes(task, self.findings, amounts, self._root, goal, costs.caps)
+        planes.tighten(_CUTTING)
+        for landmark in planes.binding:
             model.add_bool_or([self.chosen[op] for op in landmark])
         self._settings = {**self._settings, "cut_level": 0}  # Its own cuts now add little.
         for plan in self.findings.plans[-1:]:

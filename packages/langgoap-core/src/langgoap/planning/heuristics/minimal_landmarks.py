@@ -25,12 +25,15 @@ class MinimalLandmarks:
         reached, unmet = self._reached.copy(), self._unmet.copy()
         fatal, landmark = {target}, []
         for op in order:
-            unmet[op] -= 1
-            if unmet[op] or not (gained := [it for it in add[op] if not reached[it]]):
+            unmet[op] = left = unmet[op] - 1
+            if left:
                 continue
+            gained = []
+            for atom in add[op]:
+                if not reached[atom]:
+                    reached[atom] = True
+                    gained.append(atom)
             alone, followed = len(gained) == 1, 0
-            for atom in gained:
-                reached[atom] = True
             for atom in gained:
                 if atom in fatal:
                     break

@@ -21,10 +21,15 @@ _PASSES = 20
 
 
 class RelaxedPlans:
-    """Each method that returns a bool says whether the answer is now proven."""
+    """Each method that returns a bool says whether the answer is now proven.
+
+    Attributes:
+        price_decides: Whether the guess at the cheapest plan was within all bounds.
+    """
 
     def __init__(self, findings: Findings) -> None:
         self.findings, self.effort = findings, findings.effort
+        self.price_decides = False
 
     def settles(self, cheapest: Replay) -> bool:
         """Whether no bound or objective tells against the plan of least price."""
@@ -45,7 +50,8 @@ class RelaxedPlans:
             ops = Relaxation(task, self.effort).minimal(ops)
         if (plan := self.offer(task, ops)) is None:
             return False
-        return task.price_of(ops) // STEPS == root.bound // STEPS and self.settles(plan)
+        self.price_decides = self.settles(plan)
+        return self.price_decides and task.price_of(ops) // STEPS == root.bound // STEPS
 
     def proves_by_parts(self, macros: Macros, root: Estimate) -> bool:
         """Give each part its cheapest path, and add the other ops that every plan holds.

@@ -6,6 +6,7 @@ Each is a generator that yields after a little work, so that several can take tu
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from heapq import heappop, heappush
 from itertools import count, islice
 from typing import Any
@@ -16,6 +17,7 @@ from langgoap.planning.effort import MILLISECOND, TooLong
 from langgoap.planning.heuristics.pattern_databases import PatternDatabases, Tables, distance
 from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
 from langgoap.planning.search.stubborn_sets import StubbornSets
+from langgoap.planning.search.sweep import Graph, Sweep
 
 LONGEST = 2 * MAX_PLAN_STEPS
 """The most ops on a path, with room for bookkeeping."""
@@ -168,67 +170,25 @@ def by_landmarks(race: Race, root: Estimate, haste: int = 100) -> Iterator[float
 
 def by_patterns(race: Race) -> Iterator[float]:
     """A* on pattern tables. It starts blind, and again with more patterns whenever it is slow."""
-    space, allowance = race.space, MILLISECOND // 2
+    space, effort, allowance = race.space, race.effort, MILLISECOND // 2
+    steps = list(zip(count(), space.keep, space.add, race.task.price))
     tables: Tables = []
     patterns = None
     while True:
-        reached, searched = {space.start: (0, 0, 0)}, 0
-        for bound, work in _sweep(race, tables, reached):
-            yield bound
-            if (searched := searched + work) > allowance:
+        weight = space.weight + sum(map(len, tables)) // 12
+        ends = space.start, space.goal, space.goal
+        graph = Graph(*ends, steps, race.stubborn.ops, partial(distance, tables), weight)
+        search, searched, before = Sweep(graph, effort), 0, effort.used
+        while search.advance(race.upper):
+            searched += effort.used - before
+            yield search.bound
+            if searched > allowance:
                 allowance *= 4
                 patterns = patterns or PatternDatabases(space)
                 if patterns.grow(allowance):
                     break
+            before = effort.used
         else:
-            return
-        samples = list(islice(reached, 0, None, len(reached) // 20 + 1))
+            return None if search.way is None else race.offer(search.way)
+        samples = list(islice(search.reached, 0, None, len(search.reached) // 20 + 1))
         tables = patterns.tables(race.task.price, samples)
-
-
-def _sweep(
-    race: Race, tables: Tables, reached: dict[int, tuple[Any, int, int]]
-) -> Iterator[tuple[float, int]]:
-    """A* with its open states in buckets. This loop is the hot one, so it calls little.
-
-    `reached` has, for each state, the price of the way to it, the state before, and the op between.
-    """
-    space, ops_in = race.space, race.stubborn.ops
-    goal, effort = space.goal, race.effort
-    steps = list(zip(count(), space.keep, space.add, race.task.price))
-    steps_in: dict[int, list[tuple[int, int, int, int]]] = {}
-    left = distance(tables, space.start)
-    keys, buckets = [(left, left)], {(left, left): [space.start]}
-    per_state = space.weight + sum(map(len, tables)) // 12
-    while keys and keys[0][0] < race.upper:
-        bound, left = key = keys[0]
-        bucket, spent, work, known = buckets[key], bound - left, 0, len(reached)
-        while bucket and keys[0] is key and work < 200:
-            state = bucket.pop()
-            if reached[state][0] < spent:
-                continue
-            if state & goal == goal:
-                ops = []
-                while state != space.start:
-                    _, state, op = reached[state]
-                    ops.append(op)
-                return race.offer(ops[::-1])
-            if (tries := steps_in.get(allowed := ops_in(state))) is None:
-                tries = steps_in[allowed] = [steps[op] for op in unpack(allowed)]
-                work += 2 + len(tries) // 3
-            work += 2 + len(tries) // 4
-            for op, keep, add, price in tries:
-                after, paid = state & keep | add, spent + price
-                if (old := reached.get(after)) is None or paid < old[0]:
-                    reached[after] = (paid, state, op)
-                    far = distance(tables, after)
-                    if (waiting := buckets.get(later := (paid + far, far))) is None:
-                        buckets[later] = [after]
-                        heappush(keys, later)
-                    else:
-                        waiting.append(after)
-        if not bucket and keys[0] is key:
-            del buckets[heappop(keys)]
-        work += 2 + (len(reached) - known) * per_state
-        effort.spend(work)
-        yield bound, work
