@@ -80,7 +80,7 @@ def _asking_for_values(part: GoalSpec) -> GoalSpec:
 def _for_planner(step: GroundAction, task: GroundTask, grounding: Grounding) -> ActionSpec:
     """A ground action under the run's keys."""
     action, writes = task.definitions.by_name.get(step.action.name, step.action), step.writes
-    outputs = [writes.get(it, it) for it in grounding.catalog.outputs_of(step.action)]
+    outputs = tuple([writes.get(it, it) for it in grounding.catalog.outputs_of(step.action)])
     changes: dict[str, Any] = {"outputs": (*outputs, step.value_key) if step.value_key else outputs}
     changes["inputs"], changes["optional_inputs"], is_bound = _inputs(step, grounding)
     if action.undo:
@@ -117,9 +117,9 @@ def _inputs(step: GroundAction, grounding: Grounding) -> tuple[State, State, boo
             is_bound = True
             for it in values.sources(key):
                 is_given = unscoped(it) in producers or it in grounding.subgoals
-                (required if is_given else place)[it] = Any
+                (required if is_given else place)[it] = None
         elif name != action.human_input_key:
-            place[key] = Any
+            place[key] = None
     return required, optional or EMPTY, is_bound
 
 

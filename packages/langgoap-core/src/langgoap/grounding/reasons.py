@@ -15,6 +15,7 @@ from langgoap.model.ground import unscoped
 from langgoap.model.plan import Plan
 from langgoap.planning import explain, listed
 from langgoap.rules.admission import has_happened, why_unmet
+from langgoap.scheduling.ordering import writes
 
 _MOST_NOTES = 5
 
@@ -65,16 +66,17 @@ def missing_inputs(plan: Plan, grounding: Grounding) -> Iterator[tuple[int, str,
     given = {it.name for it in plan.subgoals}
     for position, planned in enumerate(plan.steps):
         if step := grounding.find(planned.name):
-            action = step.action
-            names = [it for it in action.inputs if it != action.human_input_key]
-            keys = [
-                *map(step.read_key, names),
-                *(it for it in step.preconditions if values.is_computed(it)),
-            ]
-            for key in dict.fromkeys(it for read in keys for it in values.sources(read)):
+            action, keys = step.action, dict[str, None]()
+            for name in action.inputs:
+                if name != action.human_input_key:
+                    keys[step.read_key(name)] = None
+            if values.derived:
+                read = (*keys, *filter(values.is_computed, step.preconditions))
+                keys = dict.fromkeys(it for key in read for it in values.sources(key))
+            for key in keys:
                 if key not in given and not values.has(key):
                     yield position, action.name, unscoped(key)
-            given.update(map(step.write_key, (*action.fact_keys_set, *catalog.outputs_of(action))))
+            given.update(map(step.write_key, writes(action, catalog)))
     for it in plan.subgoals:
         unmet = set(it.given_up)
         for instance in grounding.expansions[it.name].instances:

@@ -16,8 +16,10 @@ def is_reached(instance: Instance, known: Knowledge) -> bool:
     for key in instance.outputs.values():
         if get(key) is ABSENT:
             return False
-    facts = instance.conditions.items()
-    return instance.is_wanted and all(is_fact_value(get(key), value) for key, value in facts)
+    for key, value in instance.conditions.items():
+        if not is_fact_value(get(key), value):
+            return False
+    return instance.is_wanted
 
 
 def _value(instance: Instance, known: Knowledge) -> Any:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from datetime import timedelta
 from inspect import iscoroutinefunction
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 from langgoap.model import checks, expression
@@ -248,9 +249,11 @@ class ActionSpec:
 
     def but(self, **changes: Any) -> Self:
         """A copy with other fields, which are not checked. Grounding makes thousands."""
-        twin = object.__new__(type(self))
-        for name, get, put in _SLOTS:
-            put(twin, changes[name] if name in changes else get(self))
+        twin, values = object.__new__(type(self)), list(_read_slots(self))
+        for name, value in changes.items():
+            values[_PLACES[name]] = value
+        for put, value in zip(_SETTERS, values, strict=True):
+            put(twin, value)
         return twin
 
     def keys_for(self, argument: str) -> Sequence[str]:
@@ -280,11 +283,9 @@ class ActionSpec:
         return checks.amount(f"Action {self.name!r}: cost", self.cost(state))
 
 
-_SLOTS = [
-    (name, slot.__get__, slot.__set__)
-    for name in ActionSpec.__dataclass_fields__
-    if (slot := vars(ActionSpec).get(name)) and hasattr(slot, "__set__")
-]
+_PLACES = {it.name: place for place, it in enumerate(fields(ActionSpec))}
+_SETTERS = [vars(ActionSpec)[name].__set__ for name in _PLACES]
+_read_slots = attrgetter(*_PLACES)
 
 
 class ToolUpdates(dict[str, Any]):

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from inspect import isawaitable
 from typing import Any
 
@@ -64,9 +65,12 @@ class Attempt:
         action = self.step.action
         try:
             if action.execute or action.aexecute:
+                state, sync, async_ = PrivateState(self.world), action.execute, action.aexecute
+                call = Call(
+                    sync and partial(self._blocking, state), async_ and partial(async_, state)
+                )
                 with self._holding_claims(), metering(self.meter), calling(self.current):
-                    sync = action.execute and self._blocking
-                    self.returned = yield Call.of(sync, action.aexecute, PrivateState(self.world))
+                    self.returned = yield call
         except Exception as error:  # noqa: BLE001 - the edge of user code
             self.error = error
         except BaseException:

@@ -74,9 +74,9 @@ def report(run: Run, record: StepRecord, *, success: bool, **details: Any) -> Lo
     """Close one taking-up of a step: its result goes to the history, and its count starts anew."""
     began, shown = record.started_at, record.reported or {}
     spent = {
-        key: total([it, -shown[key]]) if key in shown else it
+        key: amount
         for key, it in record.charges.items()
-        if key != COST
+        if key != COST and (amount := total([it, -shown[key]]) if key in shown else it)
     }
     result = ActionResult(
         record.action,
@@ -89,8 +89,8 @@ def report(run: Run, record: StepRecord, *, success: bool, **details: Any) -> Lo
         subgoal=record.subgoal,
         item=record.item,
         started_at=datetime.fromtimestamp(began, UTC) if began else None,
-        duration=timedelta(seconds=max(time.time() - began, 0)) if began else None,
-        spent={key: amount for key, amount in spent.items() if amount},
+        duration=timedelta(0, max(time.time() - began, 0)) if began else None,
+        spent=spent,
         error_type=None if success else record.error_type,
         reused=record.reused,
         **details,

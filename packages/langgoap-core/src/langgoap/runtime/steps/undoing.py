@@ -12,12 +12,13 @@ from langgoap.runtime.steps import sharing
 def begin(run: Run, *, reached: bool) -> None:
     """Mark what must be undone: all that can be, or with the goal reached, what was abandoned."""
     run.progress.undoing = True
-    undo.mark_for_undo(run.known, _kept(run, reached=reached))
-    ground_undos(run.grounding, run.graph.undos)
+    if run.graph.undos:
+        undo.mark_for_undo(run.known, _kept(run, reached=reached))
+        ground_undos(run.grounding, run.graph.undos)
 
 
 def _kept(run: Run, *, reached: bool) -> set[str]:
-    route = run.route_that_is_met() if reached else None
+    route = run.route_that_is_met() if reached and undo.standing(run.known) else None
     if route is None:
         return set()
     known, soft = run.known, [key for it in route.soft_goals for key in it.conditions]

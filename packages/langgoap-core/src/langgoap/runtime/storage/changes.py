@@ -90,7 +90,7 @@ def size_of(values: Iterable[Any]) -> int:
         elif isinstance(item, dict):
             if (size := size + 2 * _BYTES_FOR_AN_ITEM * len(item)) <= SMALL_BYTES:
                 items += item.values()
-        elif kind is list:
+        elif kind is list or kind is tuple:
             if (size := size + _BYTES_FOR_AN_ITEM * len(item)) <= SMALL_BYTES:
                 items += item
         elif kind is SecretStr:

@@ -104,20 +104,21 @@ def with_functions(goal: Goal, default: Any) -> Goal:
 def pack_plan(plan: Plan) -> dict[str, Any]:
     """A plan with names in place of its actions."""
     data = {field.name: getattr(plan, field.name) for field in fields(plan)}
-    data.update(actions=plan.action_names, dependencies=[*map(list, plan.dependencies)])
-    data["steps"] = [[it.id, it.subgoal, it.item] for it in plan.steps]
-    return {name: pack(value) for name, value in data.items()}
+    steps = [[getattr(it, column) for it in plan.steps] for column in ("id", "subgoal", "item")]
+    data.update(actions=plan.action_names, steps=steps, dependencies=None)
+    packed = {name: pack(value) for name, value in data.items()}
+    return packed | {"dependencies": plan.dependencies}  # only numbers
 
 
 def unpack_plan(data: dict[str, Any], catalog: Catalog) -> Plan:
     """The plan that `pack_plan` was given. An action that is gone keeps only its name."""
     # A newer format is refused by name once its state has loaded, so its fields are passed over.
     values = {it.name: unpack(data[it.name]) for it in fields(Plan) if it.name in data}
-    values["actions"] = [catalog.by_name.get(name) or ActionSpec(name) for name in data["actions"]]
+    values["actions"] = [catalog.by_name.get(it) or ActionSpec(it) for it in values["actions"]]
     values["steps"] = [
         Step(step_id, action, subgoal=subgoal, item=item)
-        for (step_id, subgoal, item), action in zip(
-            data.get("steps", ()), values["actions"], strict=False
+        for action, step_id, subgoal, item in zip(
+            values["actions"], *values.get("steps", [()] * 3), strict=False
         )
     ]
     return Plan(**values)

@@ -33,7 +33,6 @@ Convert: TypeAlias = Callable[[Any], Any]
 _RESULT_FIELDS = [it.name for it in fields(ActionResult)]  # a new one goes at the end
 _read_result = attrgetter(*_RESULT_FIELDS)
 _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
-_ATOMS = (bool, type(None))
 
 
 class Unstorable(GoapError):
@@ -89,18 +88,23 @@ def _record(kind: Any) -> Kind:
 
 def _dump_result(result: ActionResult, pack: Convert) -> list[Any]:
     """A run holds one for each step, so the fields go by position, and times as microseconds."""
-    row = dict(zip(_RESULT_FIELDS, _read_result(result), strict=True))
-    row["updated"], row["edited"] = list(result.updated), list(result.edited)
-    if result.started_at:
-        row["started_at"] = (result.started_at.astimezone(UTC) - _EPOCH) // _MICROSECOND
-    if result.duration is not None:
-        row["duration"] = result.duration // _MICROSECOND
-    return [it if type(it) in _ATOMS else pack(it) for it in row.values()]
+    row = []
+    for it in _read_result(result):
+        if (kind := type(it)) is tuple:
+            it = tuple(map(pack, it))
+        elif kind is datetime:
+            it = (it.astimezone(UTC) - _EPOCH) // _MICROSECOND
+        elif kind is timedelta:
+            it //= _MICROSECOND
+        elif it and kind is not bool:
+            it = pack(it)
+        row.append(it)
+    return row
 
 
 def _load_result(data: list[Any], unpack: Convert) -> ActionResult:
     row = dict(zip(_RESULT_FIELDS, map(unpack, data), strict=False))
-    row["updated"], row["edited"] = tuple(row["updated"]), tuple(row["edited"])
+    row |= {name: tuple(map(unpack, row[name])) for name in ("updated", "edited")}
     if row["started_at"] is not None:
         row["started_at"] = _EPOCH + row["started_at"] * _MICROSECOND
     if row["duration"] is not None:
