@@ -11,13 +11,13 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Collection, Generator
 from contextlib import suppress
-from contextvars import Context, ContextVar, copy_context
-from dataclasses import dataclass
+from contextvars import Context, ContextVar, Token, copy_context
+from dataclasses import dataclass, field
 from functools import cache, partial
 from inspect import isawaitable, iscoroutinefunction
 from queue import Empty, SimpleQueue
 from threading import TIMEOUT_MAX, Thread
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 T = TypeVar("T")
 _Outcome: TypeAlias = tuple[Any, BaseException | None]
@@ -60,6 +60,21 @@ async def run_async(steps: Logic[T]) -> T:
             resume, given = steps.send, await effect.arun()
         except BaseException as error:  # noqa: BLE001 - handed to the logic that asked
             resume, given = steps.throw, error
+
+
+@dataclass(slots=True)
+class Setting(Generic[T]):
+    """Gives a context variable a value, for the length of a `with` block."""
+
+    variable: ContextVar[T]
+    value: T
+    _token: Token[T] = field(init=False)
+
+    def __enter__(self) -> None:
+        self._token = self.variable.set(self.value)
+
+    def __exit__(self, *error: object) -> None:
+        self.variable.reset(self._token)
 
 
 @dataclass(slots=True)

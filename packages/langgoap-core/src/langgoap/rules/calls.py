@@ -1,14 +1,14 @@
 """What an action can learn about the call that it is in, and report on it."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
 from threading import Lock
 
+from langgoap.drive import Setting
 from langgoap.model.action import COST
 from langgoap.model.errors import GoapError
 from langgoap.rules.ledger import Report, added
@@ -86,11 +86,6 @@ def current_call() -> CurrentCall:
     return call
 
 
-@contextmanager
-def calling(call: CurrentCall) -> Iterator[None]:
+def calling(call: CurrentCall) -> Setting[CurrentCall]:
     """Make `call` what `current_call()` gives, in this context."""
-    token = _current.set(call)
-    try:
-        yield
-    finally:
-        _current.reset(token)
+    return Setting(_current, call)
