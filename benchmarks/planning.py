@@ -200,6 +200,10 @@ def scaling() -> None:
         print(f"{bystanders:>10,}{first * 1000:>16.2f}{again * 1000:>12.2f}{peak / 1e6:>10.2f}")
 
 
+def _explain(start: Any, goal: Any, actions: Any, blacklisted: Any) -> None:
+    planning.explain(start, goal, Catalog(actions), blacklisted_actions=blacklisted)
+
+
 def many_jobs() -> None:
     """The tasks that subgoals become. No peer has both caps and data."""
     print(f"\n{'entities (times in ms)':38}{'100':>8}{'1,000':>8}{'growth':>8}  answer")
@@ -208,7 +212,7 @@ def many_jobs() -> None:
         for count in (100, 1_000):
             case = entities(count, seed=seed, **options)
             found = planning.plan(*case)
-            work = partial(planning.plan, *case) if found else partial(planning.explain, *case[:3])
+            work = partial(planning.plan if found else _explain, *case)
             times.append(1000 * min(repeat(work, "gc.enable()", process_time, 3, number=1)))
         answer = "no plan, explained" if not found else "proven" if found.optimal else "unproven"
         label = name + (", alike" if seed is None else ", varied")

@@ -6,8 +6,9 @@ from operator import le
 
 import pytest
 
+import langgoap
 from langgoap import BendableScore, Catalog, HardSoftScore
-from langgoap.planning import explain, find_flaw, pareto_plans, plan
+from langgoap.planning import find_flaw, pareto_plans, plan
 from tests.planning.brute import good_plans, random_problem
 
 SEEDS = range(int(os.environ.get("LANGGOAP_TEST_SEEDS", "50")))
@@ -60,10 +61,10 @@ def test_the_plan_is_the_best_there_is(features, undo):
             assert find_flaw(start, goal, Catalog(actions), found.actions) is None, where
             assert rank_of(found) == pytest.approx(expected[0].rank, rel=1e-14, abs=1e-11), where
             assert Counter(found.action_names) in [Counter(it.names) for it in expected], where
-        if expected:
-            assert plan(start, goal, actions[::-1]) == plan(start, goal, actions), seed
-        else:
-            assert len(explain(start, goal, actions).reasons) > 1, seed
+        assert plan(start, goal, actions[::-1]) == plan(start, goal, actions), seed
+        told = langgoap.explain(start, goal, actions, actions[0].name)
+        assert told.plan == langgoap.plan(start, goal, actions), seed
+        assert len(told.reasons) > 1 and "in question" not in str(told), seed
 
 
 @pytest.mark.parametrize("undo", ["", "undo"])

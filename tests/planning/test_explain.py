@@ -60,7 +60,8 @@ def test_why_there_is_no_plan(wanted, actions, barred, words):
         (None, "The best plan is 'fast', then 'post', at a cost of 2."),
         (
             "fast",
-            "because 'post' needs 'draft'. Without it, the best plan is 'fine', then 'post', at 5",
+            "because 'post' needs 'draft'. Without it, the best plan is 'fine', then 'post', at a "
+            "cost of 5.",
         ),
         ("post", "because the goal needs 'url'. There is no plan without it."),
         ("fine", "The best plan through it is 'fine', then 'post', at a cost of 5."),

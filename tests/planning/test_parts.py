@@ -8,8 +8,8 @@ from random import Random
 import pytest
 
 from benchmarks.entities import SHAPES, entities
-from langgoap import ActionSpec, ConstraintSpec, GoalSpec
-from langgoap.planning import explain, plan
+from langgoap import ActionSpec, ConstraintSpec, GoalSpec, explain
+from langgoap.planning import plan
 from tests.planning.brute import good_plans, random_problem
 from tests.planning.test_against_brute_force import SEEDS, rank_of
 from tests.planning.test_searches import dijkstra

@@ -129,16 +129,7 @@ def explain(
     name = action.name if isinstance(action, ActionSpec) else action
     if name is not None:
         catalog.named(name)
-    search = _search(exactly, start, goal, catalog, blacklisted_actions)
-    task = search.task(to_explain=True)
-    if task.catalog is catalog:
-        told = planning.explain(start, goal, catalog, name, blacklisted_actions=blacklisted_actions)
-        # Arguments may still have a say: in which steps can run, and in what goes stale.
-        if not (told.plan and _has_data(catalog)):
-            return told
-        if [told.plan.action_names] == [it.action_names for it in search.run().plans]:
-            return told
-    return explain_search(search, name)
+    return explain_search(_search(exactly, start, goal, catalog, blacklisted_actions), name)
 
 
 def plans_by(

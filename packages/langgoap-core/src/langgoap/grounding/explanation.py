@@ -1,9 +1,10 @@
-"""Why a plan is what it is, where subgoals, conditions or stale results have a say in that."""
+"""Why a plan is what it is: what it leaves open, and how one action stands in it."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from langgoap.grounding.bookkeeping import in_words
 from langgoap.grounding.reasons import missing_inputs, why_no_plan
 from langgoap.grounding.search import Found, Search
 from langgoap.grounding.task import GroundTask
@@ -11,7 +12,8 @@ from langgoap.model.errors import PlanningLimitError, did_you_mean
 from langgoap.model.goal import GoalSpec, routes
 from langgoap.model.ground import unscoped
 from langgoap.model.plan import Plan
-from langgoap.planning import Explanation, listed
+from langgoap.planning import Explanation, explain, listed
+from langgoap.planning.explanation.reasons import in_brief, summary
 from langgoap.scheduling.ordering import writes
 
 _THROUGH = "<the action in question has run>"
@@ -33,22 +35,9 @@ def explain_search(search: Search, name: str | None) -> Explanation:
     return Explanation(found.plans[0], tuple(map(search.grounding.readable, sentences)))
 
 
-def _in_brief(plan: Plan) -> str:
-    steps = listed([it.label for it in plan.steps], most=12, last=", then ") or "empty"
-    values = plan.metadata.csp.objective_values if plan.metadata.csp else {}
-    sums = [f"{name} {value:.12g}" for name, value in values.items()]
-    if unmet := sum(len(it.given_up) for it in plan.subgoals):
-        sums.append(f"{unmet:,} left unmet")
-    more = f" (with {', '.join(sums)})" if sums else ""
-    return f"{steps}, at a cost of {plan.total_cost:.12g}{more}"
-
-
 def _summary(plan: Plan, search: Search) -> Iterator[str]:
     grounding = search.grounding
-    if plan.actions or plan.subgoals:
-        yield f"The best plan{'' if plan.optimal else ' found'} is {_in_brief(plan)}."
-    else:
-        yield "The goal already holds, so the plan is empty."
+    yield summary(plan)
     for it in plan.subgoals:
         expansion = grounding.expansions[it.name]
         if it.pending:
@@ -76,16 +65,21 @@ def _about(name: str, found: Found, search: Search) -> Iterator[str]:
         yield f"{name!r} was picked because {_purpose(name, found, search)}."
         other = replace(search, blacklisted={*search.blacklisted, name}).run().plans
         if other:
-            yield f"Without it, the best plan is {_in_brief(other[0])}."
+            yield f"Without it, the best plan is {in_brief(other[0])}."
         else:
             yield "There is no plan without it."
     else:
         yield f"{name!r} is not in the plan."
         if other := search.run(lambda task: _through(name, task, search)).plans:
-            yield f"The best plan through it is {_in_brief(other[0])}."
+            yield f"The best plan through it is {in_brief(other[0])}."
             yield from _lacks(other[0], search)
         else:
             yield "No plan can hold it."
+            task = _through(name, search.task(may_give_up=True, to_explain=True), search)
+            told = explain(task.start, task.goal, task.catalog, blacklisted_actions=task.barred)
+            needed = f"The goal needs the output {_THROUGH!r}"
+            for cause in map(in_words, told.reasons[1:]):
+                yield cause.replace(f"{needed} from", "It takes").replace(needed, "It has to run")
 
 
 def _purpose(name: str, found: Found, search: Search) -> str:

@@ -1,4 +1,4 @@
-"""Why there is no plan, or why the plan is what it is."""
+"""Why there is no plan, or what the plan is."""
 
 from langgoap.planning.explanation.reasons import Explanation, explain
 

@@ -1,4 +1,4 @@
-"""Why there is no plan, or why the plan is what it is.
+"""The best plan for a plain task in a sentence, or why there is none.
 
 The text reaches models and remote callers. So it quotes names, keys and the values that definitions
 declare, and never a value from the state.
@@ -11,18 +11,16 @@ from dataclasses import dataclass, replace
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import ConstraintSpec, Maximize, Minimize, Objective
-from langgoap.model.errors import PlanningLimitError, did_you_mean
-from langgoap.model.goal import Goal, GoalSpec, MultiGoal, map_goals
+from langgoap.model.errors import PlanningLimitError
+from langgoap.model.goal import Goal, MultiGoal, map_goals
 from langgoap.model.plan import Plan
 from langgoap.model.values import State
 from langgoap.planning.compile.problem import Problem
 from langgoap.planning.effort import WORK_LIMIT, Effort
 from langgoap.planning.explanation.gaps import gaps, listed
-from langgoap.planning.planner import best_plan, plan
+from langgoap.planning.planner import best_plan
 from langgoap.planning.replay import describe, quantity
 from langgoap.planning.route import Route
-
-_THROUGH = "<the action in question has run>"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,51 +40,35 @@ class Explanation:
 
 
 def explain(
-    start: State,
-    goal: Goal | State,
-    actions: Iterable[ActionSpec],
-    action: str | ActionSpec | None = None,
-    *,
-    blacklisted_actions: Collection[str] | None = None,
+    start: State, goal: Goal, catalog: Catalog, *, blacklisted_actions: Collection[str] = ()
 ) -> Explanation:
-    """Say what the best plan is, or name the cause of there being none.
-
-    Args:
-        start: The world state.
-        goal: A goal, or its JSON form.
-        actions: What can be done.
-        action: Also say why this action was picked, or what the best plan through it would cost.
-        blacklisted_actions: Names of actions to leave out.
-
-    Raises:
-        DefinitionError: If no action has that name.
-    """
-    catalog = Catalog.of(actions)
-    goal = catalog.check_goal(goal)
-    name = action.name if isinstance(action, ActionSpec) else action
-    if name is not None:
-        catalog.named(name)
+    """The best plan or the cause of there being none, for arguments that are already checked."""
+    start = catalog.start_state(start, goal)
     try:
-        found = plan(start, goal, catalog, blacklisted_actions)
+        found = best_plan(start, goal, catalog, blacklisted_actions, Effort())
     except PlanningLimitError as error:
         return Explanation(None, (str(error),))
-    case = _Case(
-        catalog.start_state(start, goal), goal, catalog, frozenset(blacklisted_actions or ())
-    )
     if found is None:
+        case = _Case(start, goal, catalog, frozenset(blacklisted_actions))
         return Explanation(None, tuple(case.why_none()))
-    about = case.why(catalog.by_name[name], found) if name else ()
-    return Explanation(found, (*case.summary(found), *about))
+    return Explanation(found, (summary(found),))
 
 
-def _steps(found: Plan) -> str:
-    return listed(found.action_names, most=12, last=", then ")
+def summary(plan: Plan) -> str:
+    if not (plan.actions or plan.subgoals):
+        return "The goal already holds, so the plan is empty."
+    return f"The best plan{'' if plan.optimal else ' found'} is {in_brief(plan)}."
 
 
-def _worth(found: Plan) -> str:
-    values = found.metadata.csp.objective_values if found.metadata.csp else {}
+def in_brief(plan: Plan) -> str:
+    """A plan's steps, and what it is worth."""
+    steps = listed([it.label for it in plan.steps], most=12, last=", then ") or "empty"
+    values = plan.metadata.csp.objective_values if plan.metadata.csp else {}
     sums = [f"{name} {value:.12g}" for name, value in values.items()]
-    return f"{found.total_cost:.12g}" + (f" (with {', '.join(sums)})" if sums else "")
+    if unmet := sum(len(it.given_up) for it in plan.subgoals):
+        sums.append(f"{unmet:,} left unmet")
+    more = f" (with {', '.join(sums)})" if sums else ""
+    return f"{steps}, at a cost of {plan.total_cost:.12g}{more}"
 
 
 @dataclass(frozen=True)
@@ -106,68 +88,6 @@ class _Case:
     def changing(self, changed: Iterable[ActionSpec]) -> "_Case":
         actions = {**self.catalog.by_name, **{action.name: action for action in changed}}
         return replace(self, catalog=Catalog(actions.values()))
-
-    def summary(self, found: Plan) -> Iterator[str]:
-        if found.actions:
-            best = "The best plan" if found.optimal else "The best plan found within the work limit"
-            yield f"{best} is {_steps(found)}, at a cost of {_worth(found)}."
-        else:
-            yield "The goal already holds, so the plan is empty."
-        present, missing = set(self.start), []
-        for action in found.actions:
-            present.update([action.human_input_key or ""])
-            missing += [(action.name, key) for key in action.inputs if key not in present]
-            present.update(action.fact_keys_set, self.catalog.outputs_of(action))
-        for name, key in missing[:3]:
-            yield (
-                f"{name!r} needs the input {key!r}, which is not in the state and which no "
-                f"earlier step writes.{did_you_mean(key, self.start)}"
-            )
-
-    def why(self, action: ActionSpec, found: Plan) -> Iterator[str]:
-        name = action.name
-        with suppress(PlanningLimitError):
-            if name in self.blacklisted:
-                yield f"{name!r} is blacklisted."
-            elif name in found.action_names:
-                yield self._purpose(action, found)
-                other = replace(self, blacklisted=self.blacklisted | {name}).plan()
-                if other is None:
-                    yield "There is no plan without it."
-                else:
-                    yield f"Without it, the best plan is {_steps(other)}, at {_worth(other)}."
-            else:
-                yield f"{name!r} is not in the plan."
-                yield from self._through(action)
-
-    def _purpose(self, action: ActionSpec, found: Plan) -> str:
-        gives = {*action.fact_keys_set, *self.catalog.outputs_of(action)}
-        later = found.actions[found.action_names.index(action.name) + 1 :]
-        needs = [(repr(it.name), [*it.preconditions, *it.inputs]) for it in later]
-        for part in self.goal.goals:
-            needs.append(("the goal", [*part.conditions, *part.outputs]))
-            needs += [("a soft goal", list(soft.conditions)) for soft in part.soft_goals]
-        for who, keys in needs:
-            if shared := [key for key in keys if key in gives]:
-                return f"{action.name!r} was picked because {who} needs {listed(shared)}."
-        return f"{action.name!r} was picked because it changes what a later step costs or does."
-
-    def _through(self, action: ActionSpec) -> Iterator[str]:
-        last = self.goal.goals[-1] if len(Route.all_of(self.goal)) == 1 else None
-
-        def marked(part: GoalSpec) -> GoalSpec:
-            return (
-                replace(part, outputs=(*part.outputs, _THROUGH)) if last in (part, None) else part
-            )
-
-        case = self.changing([replace(action, outputs=(*action.outputs, _THROUGH))])
-        case = replace(case, goal=map_goals(self.goal, marked))
-        if other := case.plan():
-            yield f"The best plan through it is {_steps(other)}, at a cost of {_worth(other)}."
-        else:
-            yield "No plan can hold it."
-            for cause in list(case.why_none())[1:]:
-                yield cause.replace(f"The goal needs the output {_THROUGH!r} from", "It takes")
 
     def why_none(self) -> Iterator[str]:
         yield "There is no plan."
