@@ -34,7 +34,6 @@ class Catalog(Sequence[ActionSpec]):
         actions: The actions, conditions and subgoals.
 
     Attributes:
-        by_name: The actions.
         conditions: The conditions, by name.
         offered: The subgoals, by name.
     """
@@ -50,7 +49,9 @@ class Catalog(Sequence[ActionSpec]):
         self.offered: Mapping[str, Subgoal] = {}
         if not all(issubclass(kind, ActionSpec) for kind in set(map(type, self.entries))):
             self._sort_entries()
-        self.by_name: Mapping[str, ActionSpec] = _by_name("actions", self._actions)
+        # A set is quicker to fill than `by_name`, which a first plan does without.
+        if len({it.name for it in self._actions}) < len(self._actions):
+            _by_name("actions", self._actions)
         self._derived: dict[Callable[[Catalog], Any], Any] = {}
         if self.conditions or self.offered:
             self._check_conditions()
@@ -111,6 +112,11 @@ class Catalog(Sequence[ActionSpec]):
         if build not in self._derived:
             self._derived[build] = build(self)
         return cast(T, self._derived[build])
+
+    @cached_property
+    def by_name(self) -> Mapping[str, ActionSpec]:
+        """The actions."""
+        return _by_name("actions", self._actions)
 
     @cached_property
     def fact_keys(self) -> frozenset[str]:

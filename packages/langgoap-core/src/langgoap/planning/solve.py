@@ -94,10 +94,14 @@ class _Solver:
                 return
             root = backward.root
         countable = not (task.dynamic or self.route.timed or self.route.rewards_padding)
-        parts = split(task) if countable else None
-        macros = cache(partial(Macros, task, self.effort, parts))
+        parts = split(task) if countable and not task.monotone else None
+
+        @cache
+        def macros() -> Macros:
+            return Macros(task, self.effort, parts or (split(task) if countable else None))
+
         many_parts = parts is not None and len(parts.parts) >= _MANY_PARTS
-        worthwhile = parts and not task.monotone and (many_parts or _stand_alone(task, parts, root))
+        worthwhile = parts and (many_parts or _stand_alone(task, parts, root))
         if worthwhile and relaxed.proves_by_parts(macros(), root):
             return
         if worthwhile and (self.effort.deadline or self.engine == "search"):
