@@ -114,6 +114,14 @@ def test_callable_effects_and_known_keys():
     assert misreading({"bag": {"gold": 0}}, mine, declared={"gold": 1}, known={"bag"}) is None
 
 
+def test_a_fact_is_found_in_the_last_of_many_rows_and_in_escaped_text():
+    action = ActionSpec("check", effects={"is_fraud": False})
+    rows = [{"id": it, "name": "a", "tags": ("b", [it])} for it in range(1000)]
+    assert misreading(rows, action) is None
+    for last in ({"more": ({"isFraud": True},)}, '["\\u007b\\"is_fraud\\": true}"]'):
+        assert "nested" in misreading([*rows, last], action)
+
+
 def test_a_circular_or_very_deep_result_is_walked():
     ring, deep = {}, {"is_fraud": True}
     ring["self"] = ring

@@ -2,20 +2,22 @@
 
 import json
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from difflib import SequenceMatcher
-from itertools import chain, product
+from functools import lru_cache
+from itertools import chain, compress, repeat
+from operator import contains, itemgetter
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 
 from pydantic import BaseModel
 
 from langgoap.model.action import ActionSpec
 from langgoap.model.display import as_text
 from langgoap.model.errors import error_text
-from langgoap.model.values import EMPTY, State, holds, unmet
+from langgoap.model.values import EMPTY, State, holds, is_fact_value, unmet
 
 # Passes a dropped letter ("frad"), and not another word ("charged" and "changed" are 0.86).
 _TYPO_SIMILARITY = 0.87
@@ -24,7 +26,10 @@ _JSON_START = re.compile(r"[\s\ufeff]*(?=[{\[])")
 _SEPARATORS = re.compile(r"[\W_]+")
 _VERB = re.compile(r"^(?:[Ii]s|[Hh]as|[Ww]as)(?=[A-Z_\W])")
 _DIGITS = re.compile(r"\d+")
+_CACHED_NAMES = 4096  # tools return the same keys and types again and again
 _LEAVES = frozenset({str, int, float, bool, type(None)})
+
+_Reader: TypeAlias = Callable[[Any], Mapping[Any, Any]]
 
 
 def from_json_text(result: object) -> Any:
@@ -38,11 +43,11 @@ def from_json_text(result: object) -> Any:
 
 def named_in(result: Any, keys: Iterable[str]) -> dict[str, Any]:
     """The values that a dict, a model, a dataclass or a named tuple holds under these keys."""
-    if result is None or type(result) is str:  # most results, and the other tests are slow
+    if type(result) in _LEAVES:  # most results, and the other tests are slow
         return {}
-    if isinstance(result, dict | Mapping):
+    if isinstance(result, (dict, Mapping)):
         return {key: result[key] for key in keys if key in result}
-    if _fields_of(result) is None:
+    if not _reader_of(result):
         return {}
     # By attribute, so that a property counts.
     found = {key: getattr(result, key) for key in keys if hasattr(result, key)}
@@ -111,50 +116,78 @@ def _contradictions(
                 yield key, f"{key!r} in its text"
         if not _JSON_START.match(data):
             return
-    elif _fields_of(data) is None:  # an object whose attributes are not read for facts
+    elif not _reader_of(data):  # an object whose attributes are not read for facts
         held = {key: getattr(data, key) for key in unshown if hasattr(data, key)}
         for key in unmet(held, unshown):
             if key in held and not callable(held[key]):
                 yield key, f"an attribute {key!r}"
 
     others = {*action.fact_keys_set, *action.preconditions, *action.outputs} - unshown.keys()
-    # A quick first test, since a result may have a million keys.
-    initials = "".join(_letters(key)[:1] + _stem(key)[:1] for key in unshown) or "_"
-    may_be_near = re.compile(rf"[\W_]*(is|has|was)?[\W_]*[{initials}]", re.IGNORECASE).match
     for depth, records in enumerate(_levels(data, known)):
         names = [it for it in set().union(*records) - others if isinstance(it, str)]
-        for name, key in product(sorted(filter(may_be_near, names)), unshown):
-            is_sure = _letters(name) == _letters(key)
-            if not (is_sure or _is_near(key, name)):
-                continue
-            for value in (it[name] for it in records if name in it):
-                # "report" is no spelling of "has_report" unless it holds a bool too.
-                is_meant = is_sure or type(value) is type(unshown[key])
-                if is_meant and not holds({key: value}, key, unshown[key]):
-                    yield key, f"a nested {name!r}" if depth else repr(name)
+        for key, declared in unshown.items():
+            for name in sorted(filter(_quick_test(key), names)):
+                is_sure = _letters(name) == _letters(key)
+                if not (is_sure or _is_near(key, name)):
+                    continue
+                having = compress(records, map(contains, records, repeat(name)))
+                for value in map(itemgetter(name), having):
+                    # "report" is no spelling of "has_report" unless it holds a bool too.
+                    is_meant = is_sure or type(value) is type(declared)
+                    if is_meant and value is not declared and not is_fact_value(value, declared):
+                        yield key, f"a nested {name!r}" if depth else repr(name)
+
+
+@lru_cache(_CACHED_NAMES)
+def _quick_test(key: str) -> Callable[[str], object]:
+    """Whether a name may be near a key, by its first letter. A result may have a million."""
+    initials = _letters(key)[:1] + _stem(key)[:1] or "_"
+    return re.compile(rf"[\W_]*(is|has|was)?[\W_]*[{initials}]", re.IGNORECASE).match
 
 
 def _levels(data: object, known: Container[str]) -> Iterator[list[Mapping[Any, Any]]]:
-    """The records in a value, JSON text included, one depth at a time. Each comes once."""
-    if known and (top := _fields_of(data)) is not None:
-        data = {name: it for name, it in top.items() if name not in known}
+    """The records in a value, JSON text included, one depth at a time. Each comes once.
+
+    A depth is taken one type at a time, so that the loops over plain data run in C.
+    """
+    if known and (read := _reader_of(data)):
+        data = {name: it for name, it in read(data).items() if name not in known}
     seen: dict[int, object] = {}  # holds each value, so that no id is used again
     level = [data]
     while level:
-        texts = filter(_JSON_START.match, [it for it in level if type(it) is str])
-        level += [*map(from_json_text, texts)]
-        fresh = {id(it): it for it in level if type(it) not in _LEAVES and id(it) not in seen}
-        seen |= fresh
-        lists, records = [], []
-        for it in fresh.values():
-            if type(it) is not list and (found := _fields_of(it)) is not None:
-                records.append(found)
-            elif isinstance(it, (list, tuple)):
-                lists.append(it)
+        kinds = set(map(type, level))
+        if str in kinds and (decoded := _decoded([it for it in level if type(it) is str])):
+            level += decoded
+            kinds.update(map(type, decoded))
+        records: list[Mapping[Any, Any]] = []
+        parts: list[Iterable[Any]] = []
+        for kind in kinds - _LEAVES:
+            alike = [it for it in level if type(it) is kind] if len(kinds) > 1 else level
+            fresh: dict[int, Any] = dict(zip(map(id, alike), alike, strict=True))
+            for it in fresh.keys() & seen.keys():
+                del fresh[it]
+            seen |= fresh
+            if kind is dict:
+                records += fresh.values()
+                parts.append(chain.from_iterable(map(dict.values, fresh.values())))
+            elif read := _reader_of(alike[0]):
+                records += (found := [*map(read, fresh.values())])
+                parts.append(chain.from_iterable(it.values() for it in found))
+            elif issubclass(kind, list | tuple):
+                parts += fresh.values()
         yield records
-        level = [*chain.from_iterable(lists), *chain.from_iterable(it.values() for it in records)]
+        level = [*chain.from_iterable(parts)]
 
 
+def _decoded(texts: list[str]) -> list[Any]:
+    whole = "".join(texts)
+    # Without a brace, even an escaped one, no text holds a record.
+    if "{" not in whole and "\\" not in whole:
+        return []
+    return [*map(from_json_text, filter(_JSON_START.match, texts))]
+
+
+@lru_cache(_CACHED_NAMES)
 def _is_near(key: str, name: str) -> bool:
     one, other = _stem(key), _stem(name)
     # Another first letter or number is another fact: "unlocked", "step2".
@@ -173,17 +206,25 @@ def _letters(name: str) -> str:
     return _SEPARATORS.sub("", name).casefold()
 
 
-def _fields_of(value: Any) -> Mapping[Any, Any] | None:
-    """A record's fields by name; `None` for anything else."""
-    if isinstance(value, (dict, Mapping)):
-        return value
-    if isinstance(value, BaseModel) or hasattr(type(value), "__fields__"):  # Pydantic 2, or 1
-        return {**vars(value), **(getattr(value, "model_extra", None) or {})}
-    if is_dataclass(type(value)):
-        return {it.name: getattr(value, it.name, None) for it in fields(value)}
-    if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return dict(zip(value._fields, value, strict=True))
-    return vars(value) if isinstance(value, SimpleNamespace) else None
+def _reader_of(value: object) -> _Reader | None:
+    """What gives a record's fields by name; `None` for a value that is no record."""
+    kind: Any = type(value)
+    return _reader_for(kind)
+
+
+@lru_cache(_CACHED_NAMES)
+def _reader_for(kind: type) -> _Reader | None:
+    if issubclass(kind, Mapping):
+        return lambda it: it
+    if issubclass(kind, BaseModel):
+        return lambda it: vars(it) | it.model_extra if it.model_extra else vars(it)
+    if is_dataclass(kind):
+        names = [it.name for it in fields(kind)]
+        return lambda it: {name: getattr(it, name, None) for name in names}
+    if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        return lambda it: dict(zip(it._fields, it, strict=True))
+    is_old_model = hasattr(kind, "__fields__")  # Pydantic 1
+    return vars if is_old_model or issubclass(kind, SimpleNamespace) else None
 
 
 def _is_truthy(value: object) -> bool:

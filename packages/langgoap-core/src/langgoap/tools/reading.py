@@ -34,8 +34,10 @@ class Reader:
         if self.result_key is not None:
             checks.text(f"{who} result_key", self.result_key)
         for name in ("fails_if", "parse", "facts"):
-            checks.function(f"{who} {name}", getattr(self, name))
-            if iscoroutinefunction(getattr(self, name)):
+            if (function := getattr(self, name)) is None:
+                continue
+            checks.function(f"{who} {name}", function)
+            if iscoroutinefunction(function):
                 raise DefinitionError(f"{who} {name} can't be async.")
 
     def read(self, action: ActionSpec, raw: Answer, state: State | None = None) -> "Reading":
@@ -49,10 +51,11 @@ class Reader:
         answer = self._parsed(action, raw)
         facts = self.facts and _apply(action, "facts", self._checked_facts, answer.result)
         keys = (*action.outputs, *(() if self.facts else action.fact_keys_set))
-        sources = [from_json_text(it) for it in (answer.content, answer.artifact)] if keys else []
-        updates: dict[str, Any] = {}
-        for found in (_named_once(answer.blocks, keys), *(named_in(it, keys) for it in sources)):
-            updates |= found
+        given = (answer.content,) if answer.artifact is None else (answer.content, answer.artifact)
+        sources = [*map(from_json_text, given)] if keys else []
+        updates = _named_once(answer.blocks, keys) if answer.blocks else {}
+        for source in sources:
+            updates |= named_in(source, keys)
         if self.result_key is not None:
             updates[self.result_key] = answer.result
         updates |= {**answer.update, **(facts or EMPTY)}
@@ -61,7 +64,7 @@ class Reader:
         if unshown and not self.facts:
             updates |= self._from_bool(action, answer.result, unshown)
         for source in [facts] if self.facts else [*sources, answer.blocks]:
-            if why := misreading(source, action, declared=unshown):
+            if unshown and (why := misreading(source, action, declared=unshown)):
                 raise UnreadableResult(why)
         reading = Reading(updates, answer, action, lambda other: self.read(other, raw, state))
         reading.raw, reading.shown_facts = raw, list(facts or ())
@@ -74,7 +77,7 @@ class Reader:
             return
         # Of several objects each is a row, and one row's "error" is data.
         for part in (raw.content, raw.artifact, *(raw.blocks if len(raw.blocks) == 1 else ())):
-            if (error := returned_error(part, action)) is not None:
+            if part is not None and (error := returned_error(part, action)) is not None:
                 raise part if isinstance(part, Exception) else ToolException(error)
 
     def _parsed(self, action: ActionSpec, raw: Answer) -> Answer:
@@ -157,7 +160,7 @@ def _declared(action: ActionSpec, state: State | None) -> State:
     return action.effects
 
 
-def _named_once(blocks: tuple[State, ...], keys: tuple[str, ...]) -> State:
+def _named_once(blocks: tuple[State, ...], keys: tuple[str, ...]) -> dict[str, Any]:
     """A key that several blocks hold is a column of rows, and no one value of it is the answer."""
     found = {key: [it[key] for it in blocks if key in it] for key in keys}
     return {key: values[0] for key, values in found.items() if len(values) == 1}
