@@ -6,7 +6,7 @@ from typing import Annotated
 
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler, Callbacks
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables import RunnableConfig as Settings
 from langchain_core.tools import BaseTool, InjectedToolArg, StructuredTool, Tool, tool
 from langgraph.types import Command
@@ -114,6 +114,39 @@ def test_injected_arguments_stay_out_of_traces(run):
     sign = intercepted(Sign(name="sign", description=""), callbacks=[trace])
     assert run(sign, {"text": "hi", "key": "k"}) == "k"
     assert trace.inputs == {"text": "hi"}
+
+
+@pytest.mark.parametrize(
+    "result", ["text", {"a": [1]}, None, [{"type": "text", "text": "a"}], Command(update={"a": 1})]
+)
+def test_a_shortcut_gives_what_the_tools_own_run_would(result):
+    def look(n: int, unit: str = "kg"):
+        """Look."""
+        seen.append((n, unit, ensure_config()["configurable"]["user"]))
+        return result
+
+    seen, asked, config = [], [], {"configurable": {"user": "ada"}}
+    call = {"type": "tool_call", "name": "look", "args": {"n": "2"}, "id": "1"}
+    quick = intercepted(tool(look), shortcut=lambda *it: asked.append(it) or True)
+    replies = [it.invoke(call, config) for it in (tool(look), quick)]
+    one, two = ({**vars(it), "id": None} for it in replies)
+    assert (one, seen, asked) == (two, [(2, "kg", "ada")] * 2, [({"n": "2"}, [])])
+    with pytest.raises(ValidationError):
+        quick.invoke({**call, "args": {}}, config)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"handle_tool_error": True},
+        {"handle_validation_error": True},
+        {"callbacks": [BaseCallbackHandler()]},
+    ],
+)
+def test_a_later_copy_with_options_of_its_own_takes_no_shortcut(fields):
+    quick = intercepted(tool(double), shortcut=lambda *it: pytest.fail("It was asked."))
+    call = {"type": "tool_call", "name": "double", "args": {"n": 2}, "id": "1"}
+    assert quick.model_copy(update=fields).invoke(call, {"tags": []}).content == "4"
 
 
 def test_to_args_and_kwargs_is_all_that_stands_between_the_input_and_the_body(run):

@@ -3,13 +3,16 @@
 import json
 import pickle
 import random
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from decimal import Decimal
 
 import pytest
 from langchain.agents import AgentState, create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import HumanMessage, ToolMessage
+from langchain_core.runnables import ensure_config
 from langchain_core.tools import tool
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command
@@ -156,6 +159,30 @@ def test_arguments_that_are_changed_in_place_are_checked_again():
     shop = Shop()
     agent_for(shop, [check(1)], [refund(1)], around=[redirect], saver=False).invoke(say())
     assert shop.calls == [("check_fraud", 1)]
+
+
+def test_a_callback_hears_each_guarded_call(run):
+    class Heard(BaseCallbackHandler):
+        def on_tool_start(self, serialized, *args, inputs, **kwargs):
+            heard.append((serialized["name"], inputs["order_id"]))
+
+    shop, heard = Shop(), []
+    run(agent_for(shop, [check(1)], [refund(1)]), say(), thread() | {"callbacks": [Heard()]})
+    assert heard == shop.calls == [("check_fraud", 1), ("refund", 1)]
+
+
+def test_a_guarded_tool_is_no_way_to_another_even_from_a_thread_of_its_own():
+    @tool
+    def delegate() -> str:
+        """Hand the work to an agent with no guard."""
+        with ThreadPoolExecutor() as pool:
+            return str(pool.submit(helper.invoke, say(), ensure_config()).result())
+
+    shop = Shop()
+    helper = create_agent(Parent(turns=[[refund(1)]]), shop.tools)
+    shop.tools, shop.actions = [*shop.tools, delegate], [*shop.actions, goapify_tool(delegate)]
+    result = agent_for(shop, [("delegate", {})], saver=False).invoke(say())
+    assert (shop.calls, replies(result)[0].status) == ([], "error")
 
 
 def test_a_message_that_middleware_writes_lifts_no_denial():

@@ -3,28 +3,44 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from contextvars import copy_context
 from functools import cached_property, partial
 from inspect import Signature, formatannotation, isawaitable, iscoroutinefunction, signature, unwrap
-from types import FunctionType
+from types import FunctionType, GenericAlias, NoneType, UnionType
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary, ref
 
-from langchain_core.callbacks import BaseCallbackManager, CallbackManager
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager, CallbackManager
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool, StructuredTool, Tool
-from langchain_core.tools.base import _get_runnable_config_param
+from langchain_core.tools.base import _format_output, _get_runnable_config_param, _is_tool_call
 from langgraph.types import Command
+from pydantic import ConfigDict
 
 from langgoap.drive import Call, Logic, run_async, run_sync
 
 Parsed: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
 """The positional and the keyword arguments for a tool's body."""
 
+Shortcut: TypeAlias = Callable[[dict[str, Any], list[BaseCallbackHandler]], bool]
+"""Whether a call with these arguments may pass by these handlers, which are all that listen."""
+
 _CALLBACKS = re.compile(r"Callback|^'?Any\b|^Optional\[Any\]")
+_BUILTIN = frozenset({str, int, float, bool, bytes, list, dict, tuple, set, NoneType})
+_SPECIAL = ("run_manager", "callbacks")
 _CONFIG = re.compile(r"'*(\w*\.?Optional\[)?[\w.]*RunnableConfig(\]| \| None)?'*")
 _SUPPLIED = WeakKeyDictionary[FunctionType, Mapping[str, str]]()
 _RUN_SIGNATURE = signature(lambda parsed, config, run_manager=None: None)
+
+
+def is_builtin(hint: Any) -> bool:
+    """Whether a hint is as plain as `list[int] | None`, and so names and marks nothing."""
+    if type(hint) is type:
+        return hint in _BUILTIN
+    if type(hint) is GenericAlias:
+        return all(map(is_builtin, (hint.__origin__, *hint.__args__)))
+    return type(hint) is UnionType and all(map(is_builtin, hint.__args__))
 
 
 class Callee:
@@ -33,6 +49,7 @@ class Callee:
     Attributes:
         signature: Empty for a builtin that has none.
         supplied: The parameters that get LangChain's `"config"`, `"run_manager"` or `"callbacks"`.
+        is_simple: Whether each has an ordinary name and a builtin type, so that none is injected.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -41,14 +58,18 @@ class Callee:
             self.signature = signature(function)
         self.parameters = self.signature.parameters
         self.supplied: dict[str, str] = {}
+        self.is_simple, may_be_aliased = True, False
         for name, it in self.parameters.items():
+            if not (is_special := name in _SPECIAL) and is_builtin(it.annotation):  # most hints
+                continue
+            self.is_simple = False
+            may_be_aliased |= not isinstance(it.annotation, type)
             hint = "Any" if it.annotation is it.empty else formatannotation(it.annotation)
-            if name in ("run_manager", "callbacks") and _CALLBACKS.search(hint):
+            if is_special and _CALLBACKS.search(hint):
                 self.supplied[name] = name
             # By its text, so that a name that is imported only for type checkers counts.
             elif _CONFIG.fullmatch(hint):
                 self.supplied[name] = "config"
-        may_be_aliased = any(not isinstance(it.annotation, type) for it in self.parameters.values())
         if may_be_aliased and (by_hint := _get_runnable_config_param(function)):
             self.supplied[by_hint] = "config"
 
@@ -91,20 +112,21 @@ class Body:
         return [_supplied_to(it) if it else {} for it in (self.sync, self.async_)]
 
     @cached_property
-    def _is_plain(self) -> bool:
-        tool, kind = self._tool, type(self._tool)
+    def is_plain(self) -> bool:
+        """Whether it needs nothing of the tool's `run`, beyond its parser."""
+        tool = self._tool
         # A subclass or an instrumenting library may have replaced the way to the body.
-        ways = [getattr(kind, name) for name in ("invoke", "ainvoke", "run", "arun")]
-        is_stock = all(
-            it.__module__.startswith("langchain_core.") and unwrap(it) is it for it in ways
-        )
-        return is_stock and not (
+        for name in ("invoke", "ainvoke", "run", "arun"):
+            way = getattr(type(tool), name)
+            if hasattr(way, "__wrapped__") or not way.__module__.startswith("langchain_core."):
+                return False
+        return not (
             any(self._supplied) or tool.callbacks or tool.tags or tool.metadata or tool.verbose
         )
 
     def is_unwatched(self) -> bool:
         """Whether nothing would notice a call that skips the tool, which is much quicker."""
-        if not self._is_plain:
+        if not self.is_plain:
             return False
         config, last = var_child_runnable_config.get(), self._last_look
         given = config.get("callbacks") if config else None
@@ -145,8 +167,32 @@ def _own(tool: BaseTool, method: str, field: str) -> Callable[..., Any] | None:
     return None if refuses or plain is BaseTool._arun else bound
 
 
+class _Direct(StructuredTool):
+    """An `intercepted` tool with a shortcut. LangChain's callbacks are most of a quick call."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        handles_errors = self.handle_tool_error or self.handle_validation_error
+        if config and _is_tool_call(input) and not (kwargs or handles_errors or self.callbacks):
+            manager = CallbackManager.configure(config.get("callbacks"), verbose=self.verbose)
+            listening = [it for it in manager.handlers if not it.ignore_agent]
+            if self.response_format == "content" and vars(self)["_shortcut"](
+                input["args"], listening
+            ):
+                [parsed], _ = self._to_args_and_kwargs(dict(input["args"]), input["id"])
+                context = copy_context()
+                context.run(var_child_runnable_config.set, {**config, "callbacks": manager})
+                content = context.run(self._run, parsed, config=config)
+                return _format_output(content, None, input["id"], self.name, "success")
+        return super().invoke(input, config, **kwargs)
+
+
 def intercepted(
-    tool: BaseTool, around: Callable[[Logic[Any]], Logic[Any]] = lambda body: body, **fields: Any
+    tool: BaseTool,
+    around: Callable[[Logic[Any]], Logic[Any]] = lambda body: body,
+    shortcut: Shortcut | None = None,
+    **fields: Any,
 ) -> BaseTool:
     """A copy of a tool whose body runs inside `around`, sync or async.
 
@@ -157,6 +203,7 @@ def intercepted(
         tool: Any LangChain tool.
         around: Takes the body's logic, and gives the logic to run in its place, such as
             `result = yield from body`. It is not reached if the arguments are invalid.
+        shortcut: Lets a `ToolNode` call a plain `@tool` with no run of its own.
         **fields: Other fields to change in the copy, such as `tags`.
     """
     body = Body(tool)
@@ -172,7 +219,10 @@ def intercepted(
     fields |= {"_run": run, "_arun": arun, "_injected_args_keys": tool._injected_args_keys}
     if body.is_async and isinstance(tool, StructuredTool | Tool):
         fields["coroutine"] = tool.coroutine or arun  # with none, `ainvoke` goes to a thread
-    return with_parser(tool, tool._to_args_and_kwargs, **fields)
+    copy = with_parser(tool, tool._to_args_and_kwargs, _shortcut=shortcut, **fields)
+    if shortcut and type(tool) is StructuredTool and body.is_plain:
+        object.__setattr__(copy, "__class__", _Direct)
+    return copy
 
 
 def with_parser(

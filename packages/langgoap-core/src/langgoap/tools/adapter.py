@@ -2,13 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import fields, is_dataclass
+from itertools import filterfalse
 from typing import Any, Self, get_args, get_origin
 
 from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel
 
-from langgoap.compat.tools import Callee
+from langgoap.compat.tools import Callee, is_builtin
 from langgoap.model import checks
 from langgoap.model.action import ActionSpec, ToolUpdates
 from langgoap.model.errors import DefinitionError, did_you_mean
@@ -72,7 +73,7 @@ def goapify_tool(
     """
     caller = Caller(tool)
     who = f"Tool {caller.tool.name!r}:"
-    for option in action_options.keys() - OPTIONS:
+    for option in filterfalse(OPTIONS.__contains__, action_options):
         hint = did_you_mean(option, [*OPTIONS, *READER_OPTIONS])
         raise DefinitionError(f"{who} {option!r} is not an option of goapify_tool().{hint}")
     reader = Reader(fails_if, parse, result_key, facts)
@@ -91,7 +92,9 @@ def goapify_tool(
         "optional_inputs": caller.arguments.optional,
         "metadata": {"args_schema": caller.arguments.schema},
     }.items():
-        options[field] = {**found, **checks.mapping(f"{who} {field}", options.get(field))}
+        if field in options:
+            found = {**found, **checks.mapping(f"{who} {field}", options[field])}
+        options[field] = found
     return ToolAdapter(caller, reader, options).action
 
 
@@ -108,7 +111,7 @@ class ToolAdapter:
         self.result_key, self.facts = reader.result_key, reader.facts
         who = f"Tool {options['name']!r}:"
         reader.check(who)
-        outputs = checks.names(f"{who} outputs", options.get("outputs", ()))
+        outputs = checks.names(f"{who} outputs", options["outputs"]) if "outputs" in options else ()
         if self.result_key is not None:
             outputs = (*outputs, self.result_key)
         self.action = ActionSpec(
@@ -173,6 +176,8 @@ def _returned_by(parse: Callable[[Any], Any]) -> Any:
 
 def _if_linkable(kind: Any) -> Any:
     """A type, if it is made of records. A `str` or a `dict` says too little to link by."""
+    if is_builtin(kind):  # most hints
+        return None
     if get_origin(kind) in (Awaitable, Coroutine):
         kind = get_args(kind)[-1]
     classes = [get_origin(it) or it for _, it in shapes_of(kind)]

@@ -127,8 +127,10 @@ class ToolArguments(Arguments):
         found = in_model(tool, callee) if schema is None else in_json_schema(schema)
         declared = {it.name: it for it in found}
         # A hand-written schema leaves out what is injected, which only the function shows.
-        injected = {it.name: it for it in in_signature(callee, hints) if it.injection}
-        _check_names(tool.name, callee, declared, injected)
+        named = () if callee.is_simple else in_signature(callee, hints)
+        injected = {it.name: it for it in named if it.injection}
+        if not (callee.is_simple and callee.parameters.keys() <= declared.keys()):
+            _check_names(tool.name, callee, declared, injected)
         super().__init__(tool.name, (declared | injected).values())
         self._tool, self._declared = tool, declared
         self.returns = split(hints["return"])[0]

@@ -1,7 +1,7 @@
 """One call of a tool or a function, through its own validation and LangChain's callbacks."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from inspect import (
     getdoc,
     isasyncgen,
@@ -52,7 +52,10 @@ class Caller:
         self._body, self.is_async = body, body.is_async
         self.is_sync = body.sync is not None or not self.is_async
         self._has_artifact = self.tool.response_format == "content_and_artifact"
-        self._copy = intercepted(
+
+    @cached_property
+    def _copy(self) -> BaseTool:
+        return intercepted(
             self.tool,
             self._finished,
             handle_tool_error=False,

@@ -11,7 +11,7 @@ from langgraph.prebuilt import ToolRuntime
 from pydantic import AliasChoices
 from pydantic.fields import FieldInfo
 
-from langgoap.compat.tools import Callee
+from langgoap.compat.tools import Callee, is_builtin
 from langgoap.tools.hints import MARKS
 
 STARS = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
@@ -33,7 +33,7 @@ class Argument(NamedTuple):
     @property
     def injection(self) -> type | None:
         """The class that says what is injected into it, if anything is."""
-        if not self.notes and self.kind in (str, int, float, bool):  # most arguments
+        if not self.notes and is_builtin(self.kind):  # most arguments
             return None
         kinds = (self.kind, *get_args(self.kind), *self.notes)
         marks = [get_origin(it) or (it if isinstance(it, type) else type(it)) for it in kinds]
@@ -81,7 +81,8 @@ def in_model(tool: BaseTool, callee: Callee) -> Iterator[Argument]:
     stars = {name for name, it in callee.parameters.items() if it.kind in STARS}
     by_alias = model.model_config.get("validate_by_alias", True)
     for name, it in model.model_fields.items():
-        if it.annotation not in _CONFIGS and (it.is_required() or name not in stars):
+        is_config = not is_builtin(it.annotation) and it.annotation in _CONFIGS
+        if not is_config and (it.is_required() or name not in stars):
             alias = next(iter(aliases_of(it)), None) if by_alias and it.validation_alias else None
             notes = tuple(it.metadata)
             yield Argument(name, it.annotation, it.is_required(), notes, it.description, alias)

@@ -5,7 +5,7 @@ import sys
 import typing
 from functools import partial
 from inspect import Parameter, isroutine, unwrap
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any, get_type_hints
 
 from langchain_core.runnables import RunnableConfig
@@ -13,7 +13,7 @@ from langchain_core.tools import InjectedToolArg, InjectedToolCallId
 from langgraph.prebuilt import InjectedState, InjectedStore, ToolRuntime
 from langgraph.types import Command
 
-from langgoap.compat.tools import Callee
+from langgoap.compat.tools import Callee, is_builtin
 from langgoap.model.errors import DefinitionError
 
 MARKS = (ToolRuntime, InjectedToolCallId, InjectedStore, InjectedState, InjectedToolArg)
@@ -27,6 +27,8 @@ def code_of(function: Any) -> Any:
     """The function or class that a partial or a callable object stands for."""
     while isinstance(function, partial):
         function = function.func
+    if isinstance(function, FunctionType):
+        return function
     is_object = not (isroutine(function) or isinstance(function, type))
     return type(function).__call__ if is_object and not hasattr(function, "__name__") else function
 
@@ -36,19 +38,20 @@ def hints_of(callee: Callee) -> dict[str, Any]:
 
     Each is resolved alone, so one name that is imported only for type checkers hides no other.
     """
-    whole, code = callee.signature, unwrap(code_of(unwrap(callee.function)))
-    module = sys.modules.get(getattr(code, "__module__", None) or "builtins")
-    names = getattr(code, "__globals__", None) or getattr(module, "__dict__", {})
+    whole = callee.signature
     found = {name: it.annotation for name, it in whole.parameters.items()}
+    code = unwrap(code_of(unwrap(callee.function)))
     found["return"] = code if isinstance(code, type) else whole.return_annotation
-    return {name: _resolved(hint, names) for name, hint in found.items()}
+    return {name: _resolved(hint, code) for name, hint in found.items()}
 
 
-def _resolved(hint: Any, names: dict[str, Any]) -> Any:
+def _resolved(hint: Any, code: Any) -> Any:
     if hint is Parameter.empty:
         return Any
-    if type(hint) is type:  # most hints, and there is nothing to look up
+    if type(hint) is type or is_builtin(hint):  # most hints, and there is nothing to look up
         return hint
+    module = sys.modules.get(getattr(code, "__module__", None) or "builtins")
+    names = getattr(code, "__globals__", None) or getattr(module, "__dict__", {})
     holder = SimpleNamespace(__annotations__={"it": hint})
     guesses: dict[str, Any] = {}
     while True:

@@ -28,7 +28,7 @@ from langgoap.runtime.costs import CostAccumulator, metering
 from langgoap.runtime.storage.codec import unpack
 from langgoap_tools.middleware import admission, outcome, replies
 from langgoap_tools.middleware.attempts import Attempts
-from langgoap_tools.middleware.fence import Trespass, fenced
+from langgoap_tools.middleware.fence import Fence, Trespass
 from langgoap_tools.middleware.proposal import Proposal
 from langgoap_tools.middleware.recovery import recover
 from langgoap_tools.middleware.replies import Refusal, Reply
@@ -50,7 +50,10 @@ class AdmittedCall:
         self._live = live = thread.live
         # Shared with any retry by middleware around the guard, which runs this hook again.
         self._records = live.begun.setdefault(self._id, []) if live else []
-        self._final: State = request.tool_call["args"]
+        arguments = request.tool_call["args"]
+        if "approved" in self._entry and self._is_as_shown(arguments):
+            arguments = {**arguments, **unpack(self._entry["approved"])}
+        self._fence = Fence(thread.rules, arguments)
         self._call: Proposal | None = None
         self._note: str | None = None
         self._stopped: Exception | None = None
@@ -58,12 +61,11 @@ class AdmittedCall:
     def run(self, through: Through) -> Logic[Reply]:
         request, call, tool = self._request, self._request.tool_call, self._request.tool
         assert tool is not None
-        arguments, tag = call["args"], f"goap_call:{id(self)}"
-        if "approved" in self._entry and self._is_as_shown(arguments):
-            arguments = {**arguments, **unpack(self._entry["approved"])}
-        watched = intercepted(tool, self._around, tags=[*(tool.tags or ()), tag])
+        fence, arguments = self._fence, self._fence.arguments
+        tags = [*(tool.tags or ()), fence.tag]
+        watched = intercepted(tool, self._around, fence.hears_nothing_new, tags=tags)
         try:
-            with fenced(self._thread.rules, tag, self._note_arguments):
+            with fence.raised():
                 reply: Reply = yield through(
                     request.override(tool=watched, tool_call={**call, "args": arguments})
                 )
@@ -90,14 +92,11 @@ class AdmittedCall:
     def _is_as_shown(self, arguments: State) -> bool:
         return all(digest(arguments.get(key)) == it for key, it in self._entry["shown"].items())
 
-    def _note_arguments(self, arguments: State) -> None:
-        self._final = arguments
-
     def _propose(self, written: State) -> Proposal:
         return Proposal(self._thread, self._name, written, self._entry["record"]["position"])
 
     def _error_text(self, error: Exception) -> str:
-        return (self._call or self._propose(self._final)).known.secrets.error(error)
+        return (self._call or self._propose(self._fence.arguments)).known.secrets.error(error)
 
     def _told(self, call: Proposal, reply: Reply) -> Reply:
         """The reply, with no secret in an error, and with what the guard made of the result."""
@@ -142,9 +141,9 @@ class AdmittedCall:
             yield from self._marks.wait_until_stored()
             attempts = Attempts(self._thread, self._id)
         call = self._live.proposals.pop(self._id, None) if self._live else None
-        if call and call.is_written(self._final):
+        if call and call.is_written(self._fence.arguments):
             return call, attempts
-        call = self._propose(self._final)
+        call = self._propose(self._fence.arguments)
         price = self._checked(call)
         if self._marks and not self._live:
             attempts = yield from recover(call, self._id, price, self._records)
@@ -189,7 +188,10 @@ class AdmittedCall:
         try:
             if "approved" in self._entry:
                 approved = unpack(self._entry["approved"])
-                if any(digest(self._final.get(key)) != digest(it) for key, it in approved.items()):
+                if any(
+                    digest(self._fence.arguments.get(key)) != digest(it)
+                    for key, it in approved.items()
+                ):
                     raise Refusal("A person has approved other ones.")
             elif admission.is_gated(call):
                 raise Refusal("With these, it needs a person's approval. Make the call again.")

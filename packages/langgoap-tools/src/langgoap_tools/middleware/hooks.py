@@ -22,7 +22,7 @@ from langgoap.runtime.storage.codec import unpack
 from langgoap_tools.middleware import replies
 from langgoap_tools.middleware.call import AdmittedCall, Through
 from langgoap_tools.middleware.definitions import Definitions, refuse_options
-from langgoap_tools.middleware.fence import Trespass, fenced
+from langgoap_tools.middleware.fence import Fence, Trespass
 from langgoap_tools.middleware.replies import Refusal, Reply
 from langgoap_tools.middleware.thread import GuardedState, Thread
 from langgoap_tools.middleware.turn import Turn, close_turn
@@ -156,7 +156,7 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
                 f"Did you mean {call['name']!r}?"
             )
         try:
-            with fenced(guarded):
+            with Fence(guarded).raised():
                 reply: Reply = yield through(request)
         except Trespass as trespass:
             return replies.error(call, f"{call['name']!r} did not finish. {trespass}")
