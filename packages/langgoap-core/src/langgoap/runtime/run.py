@@ -58,6 +58,7 @@ class Run:
         self.late: list[Attempt] = []
         self.budget_caps: Sequence[ConstraintSpec] = ()
         self.admits_next = False  # whether the next superstep only admits
+        self.is_confirmed = False  # whether the planner has just held the plan to the sensors
         self.arguments: dict[str, dict[str, Any]] = {}
         self.history: list[ActionResult] = list(state["execution_history"])
         self.lacking: list[str] = state.get("missing_inputs", [])

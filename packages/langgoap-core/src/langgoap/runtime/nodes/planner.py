@@ -56,6 +56,7 @@ def planner(run: Run) -> Logic[str]:
     duration_ms = (time.perf_counter() - began) * 1000
     if is_tentative and isinstance(found, Plan) and _is_the_rest(run, found):
         vars(run).pop("frontier", None)  # so that its subgoals are due again
+        run.is_confirmed = True
         return EXECUTOR
     if is_tentative and not _count(run, cause):
         return OBSERVER

@@ -26,6 +26,7 @@ from langgoap.runtime.steps import ending, reusing, sharing, undoing, waiting
 
 def admit(run: Run) -> Logic[None]:
     """Charge and mark as started each step that may start now. Nothing is called yet."""
+    is_confirmed, run.is_confirmed = run.is_confirmed, False
     if run.halted:
         return
     if run.progress.undoing:
@@ -35,7 +36,7 @@ def admit(run: Run) -> Logic[None]:
         return
     if not (places := _startable(run)):
         return
-    if run.graph.sensors:
+    if run.graph.sensors and not is_confirmed:  # or one that never settles would hold the run up
         yield from read_sensors(run)
         yield from recheck(run)
     assert run.plan is not None
