@@ -2,7 +2,7 @@
 
 import math
 import os
-from itertools import product
+from itertools import count, product
 from random import Random
 from typing import NamedTuple
 
@@ -13,7 +13,6 @@ from langgoap import (
     ConstraintSpec,
     GoalSpec,
     GoapGraph,
-    PlanningLimitError,
     Subgoal,
     condition,
     plan,
@@ -88,29 +87,56 @@ def best_with_subgoals(actions, goal):
     return min(found, default=None)
 
 
-def test_subgoals_are_planned_and_run_as_brute_force_says():
+def cost_of(result, actions):
+    """The optional subgoals that a run left unmet, and the cost of its calls that succeeded."""
+    made = [it.action_name for it in result["execution_history"] if it.success and not it.reused]
+    entries = [it for it in result["subgoals"].values() if isinstance(it, dict)]
+    unmet = [it["status"] for it in entries].count("unmet")
+    return unmet, sum(it.cost * made.count(it.name) for it in actions)
 
-    proven = 0
-    for seed in range(SEEDS):
+
+def test_subgoals_are_planned_and_run_as_brute_force_says():
+    for seed in range(2 * SEEDS):
         actions, small, goal = task_with_subgoals(Random(seed))
         best, start = best_with_subgoals(actions, goal), {"x": 0, "y": 0}
-        try:
-            found = plan(start, goal, [*actions, small])
-        except PlanningLimitError:
-            continue
-        if found is None:
-            assert best is None, seed
+        found = plan(start, goal, [*actions, small])
+        if best is None:
+            assert found is None, seed
             continue
         rank = sum(len(it.given_up) for it in found.subgoals), found.total_cost
-        assert rank == best if found.optimal else rank >= best, seed
-        proven += found.optimal
+        assert (rank, found.optimal) == (best, True), seed
         result = GoapGraph([*actions, small]).invoke(goal, start)
-        unmet = [it["status"] for it in result["subgoals"].values()].count("unmet")
-        assert result["status"] == "goal_achieved", seed
-        made = [it.action_name for it in result["execution_history"] if not it.reused]
-        cost = sum(it.cost * made.count(it.name) for it in actions)
-        assert best <= (unmet, cost) <= rank, seed
-    assert proven > SEEDS * 0.7
+        assert (result["status"], cost_of(result, actions)) == ("goal_achieved", best), seed
+
+
+def test_a_replan_in_the_middle_counts_on_the_calls_that_were_made():
+    for seed in range(SEEDS):
+        actions, small, goal = task_with_subgoals(Random(seed))
+        if (best := best_with_subgoals(actions, goal)) is None:
+            continue
+        # Each reading differs from the last, so the run plans again before every step.
+        ticks = count()
+        clock = ActionSpec("wind", effects={"tick": -1})
+        graph = GoapGraph(
+            [*actions, small, clock], sensors=[lambda _, ticks=ticks: {"tick": next(ticks)}]
+        )
+        result = graph.invoke(goal, {"x": 0, "y": 0})
+        assert (result["status"], cost_of(result, actions)) == ("goal_achieved", best), seed
+
+
+def test_a_step_is_shared_by_a_list_when_the_provider_before_it_is():
+    order = {"order_id": int}
+    actions = [
+        ActionSpec("check", {}, {"cleared": True}, inputs=order),
+        ActionSpec("amnesty", {}, {"cleared": True}, cost=30),
+        ActionSpec("notify", {"cleared": True}, {"told": True}),
+        ActionSpec("refund", {"told": True}, {"refunded": True}, inputs=order),
+    ]
+    for orders, cost in ((10, 30), (20, 51)):
+        refunds = Subgoal("refunds", {"refunded": True}, for_each={"order_id": [*range(orders)]})
+        result = GoapGraph(actions).invoke(GoalSpec(subgoals=[refunds]))
+        assert (result["plan"].total_cost, result["plan"].optimal) == (cost, True)
+        assert cost_of(result, actions) == (0, cost)
 
 
 # Stale results.

@@ -123,6 +123,7 @@ class Search:
     def run(self, prepare: Callable[[GroundTask], GroundTask] = lambda task: task) -> Found:
         """The best plan whose steps can all run; failing that, the best that lacks an input."""
         task, avoided = prepare(self.task()), self.ground_names(self.avoided)
+        avoided.update([it for it, name in task.stands_for.items() if name in avoided])
         if avoided or any(it.optional for it in self.grounding.subgoals.values()):
             # Most often everything fits, and then nothing needs a price.
             with suppress(PlanningLimitError):

@@ -113,28 +113,10 @@ class Template:
 
     def _of_result(self, action: ActionSpec, key: str) -> Inputs:
         """The inputs that one of an action's facts or outputs is about."""
-        return self._of_keys(self._about(action, key))
-
-    def _about(self, action: ActionSpec, key: str) -> list[str]:
-        if (about := action.about_of(key)) is not None:
-            return [it for name in about for it in action.keys_for(name)]
-        # A computed effect, such as a counter's, builds on its last value.
-        return [*self._keys_read(action), *[key] * callable(action.effects)]
-
-    def _keys_read(self, action: ActionSpec) -> list[str]:
-        arguments = [key for name in action.argument_types for key in action.keys_for(name)]
-        return list(self._with_sources([*arguments, *action.preconditions], action))
+        return self._of_keys(keys_about(action, key, self._catalog))
 
     def _keys_written(self, action: ActionSpec) -> list[str]:
         return [*action.fact_keys_set, *self._catalog.outputs_of(action)]
-
-    def _with_sources(self, keys: Iterable[str], action: ActionSpec | None = None) -> Iterator[str]:
-        """The keys, with those behind each condition. It sees the bound arguments of its action."""
-        for key in keys:
-            yield key
-            if condition := self._catalog.conditions.get(key):
-                for name in condition.keys:
-                    yield from self._with_sources(action.keys_for(name) if action else [name])
 
     def _replaces(self, action: ActionSpec, key: str) -> bool:
         """An input stands in for an output. Only a step that takes it may replace it."""
@@ -149,7 +131,7 @@ class Template:
             if action.name not in found:
                 found[action.name] = action
                 abouts = (action.about_of(key) or () for key in self._keys_written(action))
-                self.read.update(self._keys_read(action), *abouts)
+                self.read.update(keys_read(action, self._catalog), *abouts)
                 fetched = (*action.inputs, *action.bind)
                 data = [key for name in fetched for key in action.keys_for(name)]
                 queue += self._givers(action.preconditions, data, action)
@@ -159,7 +141,7 @@ class Template:
         self, facts: State, data: Iterable[str], taker: ActionSpec | None = None
     ) -> list[ActionSpec]:
         catalog, found = self._catalog, []
-        for key in self._with_sources([*facts, *data], taker):
+        for key in _with_sources([*facts, *data], catalog, taker):
             self.read.add(key)
             givers = [*catalog.producers.get(key, ()), *catalog.setters.get(key, ())]
             if key in facts and key not in data:
@@ -213,7 +195,9 @@ class Template:
             shrank = False
             for action in actions:
                 for key in surely.keys() & set(self._keys_written(action)) - self._names:
-                    inputs = NONE.union(*(surely.get(it, NONE) for it in self._about(action, key)))
+                    inputs = NONE.union(
+                        *(surely.get(it, NONE) for it in keys_about(action, key, self._catalog))
+                    )
                     shrank |= not surely[key] <= inputs
                     surely[key] &= inputs
         return surely
@@ -227,7 +211,7 @@ class Template:
                 unread[key] = self.of_key(key) | self._of_result(action, key)
             elif inputs := self._of_result(action, key):
                 unread[key] = inputs
-        read = [*self._keys_read(action), *(writes if callable(action.effects) else ())]
+        read = [*keys_read(action, self._catalog), *(writes if callable(action.effects) else ())]
         inputs = self._of_keys([*read, *writes]).union(*unread.values())
         names = dict.fromkeys([*sorted(inputs), *action.argument_types, *action.preconditions])
         reads = [it for it in names if self.of_key(it)]
@@ -252,6 +236,30 @@ class Template:
                     earned.setdefault(key, []).append(value)
             waiting = [it for it in waiting if it.name not in ready]
         return earned
+
+
+def keys_about(action: ActionSpec, key: str, catalog: Catalog) -> list[str]:
+    """The keys that one of an action's facts or outputs comes from."""
+    if (about := action.about_of(key)) is not None:
+        return [it for name in about for it in action.keys_for(name)]
+    # A computed effect, such as a counter's, builds on its last value.
+    return [*keys_read(action, catalog), *[key] * callable(action.effects)]
+
+
+def keys_read(action: ActionSpec, catalog: Catalog) -> list[str]:
+    arguments = [key for name in action.argument_types for key in action.keys_for(name)]
+    return list(_with_sources([*arguments, *action.preconditions], catalog, action))
+
+
+def _with_sources(
+    keys: Iterable[str], catalog: Catalog, action: ActionSpec | None = None
+) -> Iterator[str]:
+    """The keys, with those behind each condition. It sees the bound arguments of its action."""
+    for key in keys:
+        yield key
+        if condition := catalog.conditions.get(key):
+            for name in condition.keys:
+                yield from _with_sources(action.keys_for(name) if action else [name], catalog)
 
 
 def _may_set(action: ActionSpec, key: str, value: object) -> bool:
