@@ -13,12 +13,12 @@ from langgoap.planning.compile.problem import Problem
 from langgoap.planning.compile.state_space import StateSpace
 from langgoap.planning.compile.task import Task
 from langgoap.planning.cpsat.slots import Slots
-from langgoap.planning.effort import MILLISECOND, Exhausted, TooLong
+from langgoap.planning.effort import MILLISECOND, WORK_LIMIT, Exhausted, TooLong
 from langgoap.planning.findings import Findings
 from langgoap.planning.heuristics.pattern_databases import PatternDatabases
 from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
 from langgoap.planning.heuristics.relaxed_plans import RelaxedPlans
-from langgoap.planning.search.astar import Race, run
+from langgoap.planning.search.astar import TINY, Race, run
 from langgoap.planning.search.backward import Backward
 from langgoap.planning.search.labels import Labels
 
@@ -30,6 +30,9 @@ _SMALL = 60
 
 _MANY_PARTS = 10
 """With fewer, and no bounds, search puts the parts in order sooner than CP-SAT counts them."""
+
+_LISTING = 100
+"""The work for each op that a few parts may take to list their ways. Simple jobs take a fifth."""
 
 _QUICK_ESTIMATE = 12
 """The work for each op within which the landmarks of most tasks are found."""
@@ -82,30 +85,28 @@ class _Solver:
             return
         if self._has_time_to_spare(task):
             return
-        if (
-            task.monotone
-            and relaxed.price_decides
-            and not self.route.timed
-            and self.engine != "cpsat"
-        ):
+        by_price = relaxed.price_decides and not self.route.timed
+        if task.monotone and by_price and self.engine != "cpsat":
             backward = Backward(task, root, self.findings)
             ops = backward.run(cuts=self.engine is None)
             if ops is not None and relaxed.settles(self.findings.offer(task, ops)):
                 return
             root = backward.root
+        self._count_or_search(task, root)
+
+    def _count_or_search(self, task: Task, root: Estimate) -> None:
         countable = not (task.dynamic or self.route.timed or self.route.rewards_padding)
-        parts = split(task) if countable and not task.monotone else None
-
-        @cache
-        def macros() -> Macros:
-            return Macros(task, self.effort, parts or (split(task) if countable else None))
-
-        many_parts = parts is not None and len(parts.parts) >= _MANY_PARTS
-        worthwhile = parts and (many_parts or _stand_alone(task, parts, root))
-        if worthwhile and relaxed.proves_by_parts(macros(), root):
-            return
-        if worthwhile and (self.effort.deadline or self.engine == "search"):
-            relaxed.secure_by_parts(macros())  # CP-SAT may not get its turn.
+        parts = cache(lambda: split(task) if countable else None)
+        macros = cache(lambda: Macros(task, self.effort, parts()))
+        many_parts = False
+        if not task.monotone and len(task.pre) > TINY and (found := parts()):
+            many_parts = len(found.parts) >= _MANY_PARTS
+            if many_parts or _stand_alone(task, found, root):
+                with self.effort.at_most(WORK_LIMIT if many_parts else _LISTING * len(task.pre)):
+                    if self.relaxed.proves_by_parts(macros(), root):
+                        return
+                if self.effort.deadline or self.engine == "search":
+                    self.relaxed.secure_by_parts(macros())  # CP-SAT may not get its turn.
         if self.engine == "search" or not self._select(task, root, macros, many_parts):
             self._search(task, root)
 

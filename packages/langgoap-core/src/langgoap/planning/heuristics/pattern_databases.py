@@ -9,7 +9,7 @@ Mutexes tell a pattern of steps that the rest of the task rules out (Haslum and 
 import math
 from collections.abc import Sequence
 from heapq import heappop, heappush
-from operator import ge
+from operator import ge, itemgetter, or_
 
 from langgoap.planning.compile.state_space import StateSpace, unpack
 from langgoap.planning.heuristics.mutexes import Mutexes
@@ -18,6 +18,9 @@ Sum = list[tuple[int, dict[int, float]]]
 """For each pattern, its bits, and the distance to the goal for each value of them."""
 
 Tables = list[Sum]
+
+_Groups = dict[tuple[int, int, int, int], list[int]]
+"""Ops, by the bits of a pattern that they read, need, keep and set."""
 
 
 def distance(tables: Tables, state: int) -> float:
@@ -35,47 +38,49 @@ def distance(tables: Tables, state: int) -> float:
 class _Projection:
     """The reachable states of one pattern. Ops that look alike through it form a group."""
 
-    def __init__(
-        self, space: StateSpace, bits: int, ops: Sequence[int], barred: Sequence[int]
-    ) -> None:
-        """`barred` has the bits that can't be set when each op runs, and last, at the goal."""
-        self.space, self.bits = space, bits
-        self._goal_bits = (space.goal | barred[-1]) & bits
-        groups: dict[tuple[int, int, int, int], list[int]] = {}
-        pre, keep, add = space.pre, space.keep, space.add
-        for op in ops:
-            seen = (pre[op] | barred[op]) & bits, pre[op] & bits, keep[op] & bits, add[op] & bits
-            groups.setdefault(seen, []).append(op)
-        self.groups = list(groups.values())
+    def __init__(self, space: StateSpace, bits: int, groups: _Groups, goal_bits: int) -> None:
+        """A state meets the goal if, of `goal_bits`, it has just those of the goal."""
+        self.space, self.bits, self.groups = space, bits, list(groups.values())
+        self._prices = [itemgetter(ops[0], *ops) for ops in self.groups]
         by_need: dict[tuple[int, int], list[tuple[int, int, int]]] = {}
         for group, (read, needs, kept, added) in enumerate(groups):
             by_need.setdefault((read, needs), []).append((group, kept, added))
         tests = [(*key, moves) for key, moves in by_need.items()]
-        self.states = [space.start & bits]
-        self.incoming: list[list[tuple[int, int]]] = [[]]
-        numbers = {self.states[0]: 0}
-        for source, state in enumerate(self.states):
-            moves = [it for read, needs, found in tests if state & read == needs for it in found]
-            space.effort.spend(space.weight + len(by_need) // 20 + len(moves))
-            for group, kept, added in moves:
-                if (target := numbers.get(after := state & kept | added)) is None:
-                    target = numbers[after] = len(numbers)
-                    self.states.append(after)
-                    self.incoming.append([])
-                self.incoming[target].append((source, group))
-        self._work = 10 + len(ops) // 4 + len(numbers) + sum(map(len, self.incoming)) // 6
+        self.states = states = [space.start & bits]
+        self._loops: dict[int, float] = {}  # The groups that may stay in a state, each with 0.
+        incoming: list[list[tuple[int, int]]] = [[]]
+        numbers, work = {states[0]: 0}, 0
+        for source, state in enumerate(states):
+            for read, needs, moves in tests:
+                if state & read == needs:
+                    work += len(moves)
+                    for group, kept, added in moves:
+                        if (after := state & kept | added) == state:
+                            self._loops[group] = 0
+                        elif after in numbers:
+                            incoming[numbers[after]].append((source, group))
+                        else:
+                            numbers[after] = len(states)
+                            states.append(after)
+                            incoming.append([(source, group)])
+            space.effort.spend(space.weight + len(tests) // 20 + work)
+            work = 0
+        self.incoming, goal = incoming, space.goal & bits
+        self._goals = [at for at, it in enumerate(states) if it & goal_bits == goal]
+        self._work = 10 + len(groups) // 2 + len(states) + sum(map(len, incoming)) // 6
 
     def solve(self, price: Sequence[float]) -> tuple[list[float], dict[int, tuple[int, int]]]:
         """Each state's distance to the goal, and the group and the state that come next."""
         self.space.effort.spend(self._work)
-        cheapest = [min(map(price.__getitem__, group)) for group in self.groups]
-        goal, onward = self.space.goal & self.bits, {}
-        found = [0 if state & self._goal_bits == goal else math.inf for state in self.states]
-        queue = [(far, target) for target, far in enumerate(found) if not far]
+        cheapest, incoming = [min(prices(price)) for prices in self._prices], self.incoming
+        found, onward = [math.inf] * len(incoming), {}
+        queue: list[tuple[float, int]] = [(0, target) for target in self._goals]
+        for target in self._goals:
+            found[target] = 0
         while queue:
             far, target = heappop(queue)
             if far == found[target]:
-                for source, group in self.incoming[target]:
+                for source, group in incoming[target]:
                     if (further := far + cheapest[group]) < found[source]:
                         found[source], onward[source] = further, (group, target)
                         heappush(queue, (further, source))
@@ -84,7 +89,7 @@ class _Projection:
     def needs(self, distances: Sequence[float]) -> dict[int, float]:
         """For each group, the least price that keeps these distances. It may be below zero."""
         self.space.effort.spend(self._work // 2)
-        needed: dict[int, float] = {}
+        needed = self._loops.copy()
         for far, edges in zip(distances, self.incoming, strict=True):
             if far != math.inf:
                 for source, group in edges:
@@ -117,11 +122,14 @@ class PatternDatabases:
     def __init__(self, space: StateSpace) -> None:
         self.space, task = space, space.task
         mutexes = Mutexes(space)
-        self._barred = [~mutexes.compatible(it) for it in (*task.pre, task.goal)]
+        # An op also reads the bits that can't be set when it runs, and so does the goal.
+        barred = [~mutexes.compatible(it) for it in task.pre]
+        self._ops = list(zip(map(or_, space.pre, barred), space.pre, space.keep, space.add))  # noqa: B905
+        self._goal_bits = space.goal | ~mutexes.compatible(task.goal)
         self._built: list[_Projection] = []
         self._writers: dict[int, list[int]] = {variable: [] for variable in space.bits_of}
         for op, sets in enumerate(task.sets):
-            for variable in () if self._barred[op] & space.pre[op] else sets:
+            for variable in () if barred[op] & space.pre[op] else sets:
                 self._writers[variable].append(op)
         self._seen = {frozenset([task.variable[atom]]) for atom in task.goal}
         self._queue = sorted(map(self._entry, self._seen))
@@ -130,6 +138,14 @@ class PatternDatabases:
         """A pattern's place in the queue: its most states, doubled for each variable."""
         sizes = [2 * (self.space.bits_of[it].bit_count() + 1) for it in pattern]
         return math.prod(sizes), sorted(pattern)
+
+    def _project(self, variables: Sequence[int]) -> _Projection:
+        space, groups = self.space, _Groups()
+        bits = sum(space.bits_of[it] for it in variables)
+        for op in sorted(set[int]().union(*[self._writers[it] for it in variables])):
+            read, needs, kept, added = self._ops[op]
+            groups.setdefault((read & bits, needs & bits, kept & bits, added & bits), []).append(op)
+        return _Projection(space, bits, groups, self._goal_bits & bits)
 
     def grow(self, work: int) -> bool:
         """Build the patterns that this much work allows. False if there were none."""
@@ -140,10 +156,7 @@ class PatternDatabases:
             if size >> len(variables) > work:
                 break
             heappop(self._queue)
-            ops = sorted(set[int]().union(*[self._writers[it] for it in variables]))
-            self._built.append(
-                _Projection(space, sum(space.bits_of[it] for it in variables), ops, self._barred)
-            )
+            self._built.append(self._project(variables))
             for atom in self._built[-1].oversights():
                 if (larger := frozenset([*variables, space.task.variable[atom]])) not in self._seen:
                     self._seen.add(larger)

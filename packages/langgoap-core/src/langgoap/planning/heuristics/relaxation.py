@@ -99,10 +99,11 @@ class Relaxation:
             else:
                 for op in ops:
                     slack[op] += share
-        for op in self._unavoidable(atoms):
-            if share := slack[op]:
-                landmarks.append((share, {op}))
-                slack[op] = 0
+        for ways in self._unavoidable(atoms):
+            if share := slack[ways[0]] if len(ways) == 1 else min(map(slack.__getitem__, ways)):
+                landmarks.append((share, set(ways)))
+                for op in ways:
+                    slack[op] -= share
         depth, supporter, unmet = self.explore(atoms, slack)
         deepest = max(map(depth.__getitem__, self.task.goal), default=0)
         if deepest == math.inf:
@@ -113,17 +114,23 @@ class Relaxation:
         bound = sum([share for share, _ in landmarks])
         return Estimate(bound, landmarks, slack, self.backchain(supporter))
 
-    def _unavoidable(self, atoms: Iterable[int]) -> Iterator[int]:
-        """The ops that are the only way to the goal, or to the needs of another such op."""
-        achievers, pre = self.task.achievers, self.task.pre
-        seen, ops, wanted = set(atoms), set(), list(self.task.goal)
+    def _unavoidable(self, atoms: Iterable[int]) -> Iterator[list[int]]:
+        """The achievers of the goal, and of the needs of each op that is the only achiever.
+
+        Rivals are left to dual ascent if one of them gives more than that atom, or may be undone.
+        """
+        achievers, pre, add = self.task.achievers, self.task.pre, self.task.add
+        seen, ops, wanted, monotone = set(atoms), set(), list(self.task.goal), self.task.monotone
         for atom in wanted:
-            if atom not in seen and len(achievers[atom]) == 1:
+            if atom not in seen:
                 seen.add(atom)
-                if (op := achievers[atom][0]) not in ops:
+                if len(ways := achievers[atom]) != 1:
+                    if monotone and ways and sum(map(len, map(add.__getitem__, ways))) == len(ways):
+                        yield ways
+                elif (op := ways[0]) not in ops:
                     ops.add(op)
                     wanted += pre[op]
-                    yield op
+                    yield ways
 
     def _ascend(
         self, slack: list[int], depth: list[float], free: dict[int, int], dead: list[int]

@@ -24,6 +24,12 @@ LONGEST = 2 * MAX_PLAN_STEPS
 
 _PATIENCE = 150 * MILLISECOND
 
+_LEADING, _LAGGING = 2, 12
+"""How many times their own work landmarks wait for patterns. The higher bound tends to win."""
+
+TINY = 16
+"""Up to this many ops, blind search will do. With more, landmarks get a head start."""
+
 Trail = tuple[Any, int, int] | None
 """The path so far, its last op, and its length."""
 
@@ -65,20 +71,22 @@ class Race:
 def run(race: Race, root: Estimate) -> list[int] | None:
     """The plan of least price. Which search is quickest can't be told, so they take turns."""
     effort, task = race.effort, race.task
-    hunt = _hunt(race, root)
+    hunt, landmarks = _hunt(race, root), by_landmarks(race, root)
     # Each search: when its turn is due, a tie-break, and how much each unit of its work delays it.
     # Unproven plans are sought first under a clock, and otherwise once the task proves hard.
     turns = [(-_PATIENCE, 0, 2, hunt) if effort.deadline else (_PATIENCE, 0, 6, hunt)]
-    turns.append((0, 1, 3, by_landmarks(race, root)))
+    turns.append((0, 1, _LEADING, landmarks))
     if not (task.monotone or task.dynamic):
-        # Landmarks get a head start, unless the task is so small that blind search will do.
-        turns.append(((6 if len(task.pre) > 16 else -1) * MILLISECOND, 2, 1, by_patterns(race)))
+        head_start = _LEADING * MILLISECOND if len(task.pre) > TINY else -1
+        turns.append((head_start, 2, 1, by_patterns(race)))
     turns.sort()
-    while True:
+    while race.lower < race.upper:
         (due, number, delay, search), before = heappop(turns), effort.used
         if (bound := next(search, None)) is None:
-            return race.plan
+            break
         work = effort.used - before
+        if search is landmarks:
+            delay = _LEADING if bound >= race.lower else _LAGGING
         if search is not hunt:
             race.lower = max(race.lower, bound)
         elif race.plan is None:
@@ -86,6 +94,7 @@ def run(race: Race, root: Estimate) -> list[int] | None:
         else:
             due = max(due, 0)
         heappush(turns, (due + work * delay, number, delay, search))
+    return race.plan
 
 
 def _hunt(race: Race, root: Estimate) -> Iterator[float]:
@@ -185,7 +194,7 @@ def by_patterns(race: Race) -> Iterator[float]:
             if searched > allowance:
                 allowance *= 4
                 patterns = patterns or PatternDatabases(space)
-                if patterns.grow(allowance):
+                if patterns.grow(allowance // 2):
                     break
             before = effort.used
         else:

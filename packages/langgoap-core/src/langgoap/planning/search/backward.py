@@ -19,6 +19,9 @@ beats CP-SAT, and past the second it is not worth a try."""
 _SHALLOW = 3
 """Up to chains of this many steps, as in set cover, CP-SAT's own linear relaxation is tight."""
 
+_CLOSE = 0.2
+"""CP-SAT soon closes a gap of this share, or of half as much once cutting planes have stalled."""
+
 _FIRST_TURN = 40
 """The work for each op that the first search gets. Each later one gets half as much again."""
 
@@ -46,10 +49,13 @@ class Backward:
         width, depth = _outline(task, self._best)
         if width > (_WIDE if depth > _SHALLOW else _NARROW // 2):
             return None
+        self._best = self._plan()
         regression, turn = Regression(task, effort), _FIRST_TURN * (len(task.pre) + 100)
         if self._search(regression, turn):
             return self._plan()
         if depth <= _SHALLOW or not (cuts and effort.allows_cpsat):
+            return None
+        if self._gap < _CLOSE and not regression.cyclic:
             return None
         from langgoap.planning.heuristics.cutting_planes import CuttingPlanes
 
@@ -62,12 +68,16 @@ class Backward:
             if (turn := turn * 3 // 2) > _LONG_TURN:
                 self._best = relaxed.improved(task, self._plan())
                 relaxed.offer(task, self._best)
-            is_last = planes.stalled and not regression.cyclic
+            is_last = planes.stalled and not regression.cyclic and self._gap > _CLOSE / 2
             if is_last and _outline(task, self._best)[0] <= _NARROW:
                 turn = WORK_LIMIT
             if self._search(regression, turn):
                 return self._plan()
         return None
+
+    @property
+    def _gap(self) -> float:
+        return 1 - self.root.bound / self.task.price_of(self._best)
 
     def _plan(self) -> list[int]:
         return Relaxation(self.task, self.effort).minimal(self._best)
@@ -75,7 +85,7 @@ class Backward:
     def _search(self, regression: Regression, work: int) -> bool:
         """Seek a plan that costs less than the best. True if that ended within `work`."""
         upper = self.task.price_of(self._best) // STEPS * STEPS
-        search, before = Sweep(regression.graph(self.root), self.effort), self.effort.used
+        search, before = Sweep(regression.graph(self.root, upper), self.effort), self.effort.used
         first = search.bound
         while search.advance(upper):
             self.findings.raise_bound(self.task, int(search.bound))

@@ -85,13 +85,22 @@ class Regression:
                     found[atom], changed = crossed, True
         return [found[atom] for atom in self.order]
 
-    def graph(self, root: Estimate) -> Graph:
-        """The states. Each is at least as far from the start as the shares of the landmarks that
-        its needs cross, plus the depth of its deepest need at the prices that those leave."""
+    def graph(self, root: Estimate, upper: int) -> Graph:
+        """The states of the plans with a price below `upper`.
+
+        Each is at least as far from the start as the shares of the landmarks that its needs cross,
+        plus the depth of its deepest need at the prices that those leave.
+        """
         task, shares = self.task, [share for share, _ in root.landmarks]
         crossed = self._crossed([ops for _, ops in root.landmarks])
         depth = Relaxation(task, self.effort).explore(task.start, root.slack)[0]
         depths, size = [depth[atom] for atom in self.order], len(shares)
+        # Reduced-cost fixing: a plan's price is at least the bound plus the slack of its ops.
+        useful = pack(
+            op
+            for op, pre in enumerate(task.pre)
+            if root.slack[op] + max(map(depth.__getitem__, pre), default=0) < upper - root.bound
+        )
         grain = math.gcd(*task.price) or 1
 
         def distance(state: int) -> float:
@@ -108,7 +117,9 @@ class Regression:
             return far + -far % grain
 
         steps = list(zip(count(), map(invert, self._gives), self._needs, task.price))
-        return Graph(self._start, -1, 0, steps, self._ops, distance, 4 + size // 100)
+        return Graph(
+            self._start, -1, 0, steps, lambda it: self._ops(it) & useful, distance, 4 + size // 100
+        )
 
 
 def _union(masks: Sequence[int], members: Iterable[int]) -> int:
