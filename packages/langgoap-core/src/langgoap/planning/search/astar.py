@@ -24,7 +24,7 @@ LONGEST = 2 * MAX_PLAN_STEPS
 
 _PATIENCE = 150 * MILLISECOND
 
-_LEADING, _LAGGING = 2, 12
+_LEADING, _LAGGING = 3, 20
 """How many times their own work landmarks wait for patterns. The higher bound tends to win."""
 
 TINY = 16
@@ -167,7 +167,7 @@ def by_landmarks(race: Race, root: Estimate, haste: int = 100) -> Iterator[float
             sure
             and follow(filter(sure.__contains__, known.relaxed_plan), spent, state, path, known)
         ):
-            ops = unpack(race.stubborn.ops(state))
+            ops = unpack(race.stubborn.fewest(state, space.applicable(state)))
             race.effort.spend(len(ops) * space.weight)
             for op in ops:
                 after, paid = space.step(state, op)

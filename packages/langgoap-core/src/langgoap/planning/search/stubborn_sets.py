@@ -93,18 +93,23 @@ class StubbornSets:
         self.space.effort.spend(work * self.space.weight // 3)
         return applicable if todo else stubborn & applicable
 
-    def ops(self, state: int) -> int:
-        """The ops to try in a state that does not meet the goal."""
-        kept = applicable = self.space.applicable(state)
-        effort = self.space.effort
-        if (before := effort.used) < self._resume_at:
-            return applicable
+    def fewest(self, state: int, applicable: int) -> int:
+        """Those of the `applicable` ops to try in a state that does not meet the goal."""
+        kept = applicable
         for seed in islice(self._seeds(state, applicable), _SEEDS):
             kept = min(
                 kept, self._grow(seed, state, applicable, kept.bit_count()), key=int.bit_count
             )
             if kept.bit_count() <= 1:
                 break
+        return kept
+
+    def ops(self, state: int) -> int:
+        """The ops to try, for a search whose states are so cheap that pruning may not pay."""
+        applicable, effort = self.space.applicable(state), self.space.effort
+        if (before := effort.used) < self._resume_at:
+            return applicable
+        kept = self.fewest(state, applicable)
         # Each state votes on whether pruning pays. If it does not, it rests for longer each time.
         self._gain += 2 * applicable.bit_count() - 5 * max(kept.bit_count() - 1, 0) - 2
         self._trial, self._work = self._trial + 1, self._work + effort.used - before
