@@ -16,7 +16,7 @@ from importlib import import_module
 from itertools import product
 from math import isclose, lcm
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 from time import process_time
 from timeit import repeat
@@ -24,6 +24,7 @@ from typing import Any, NamedTuple
 
 from benchmarks import peers
 from benchmarks.entities import SHAPES, entities
+from benchmarks.ipc import competition
 from benchmarks.tasks import (
     Task,
     arguments,
@@ -219,10 +220,20 @@ def many_jobs() -> None:
         print(f"{label:38}{times[0]:>8.1f}{times[1]:>8.1f}{times[1] / times[0]:>7.1f}x  {answer}")
 
 
+def fresh_meshes() -> None:
+    """Many dense meshes, so that the rare hard one shows."""
+    runs = [run_ours(web(600, seed)) for seed in range(1_000, 1_100)]
+    times = sorted(it.seconds if it.proven else LIMIT for it in runs)
+    print(
+        f"\nOf {len(times)} meshes of 600 tools, {sum(it <= 2 for it in times)} are proven within "
+        f"2 s. The median is {median(times):.2f} s, and the slowest takes {times[-1]:.2f} s."
+    )
+
+
 def past_proof() -> None:
-    """Meshes that are too large to prove. A plan must still come back, with its bound."""
+    """Meshes that may be too large to prove. A plan must still come back, with its bound."""
     print(f"\n{'task':24}{'seconds':>8}{'cost':>8}{'bound':>8}")
-    for task in (web(5_000, 11), tight_web(5_000, 11), tight_web(5_000, 12)):
+    for task in (web(5_000, 11), web(5_000, 12), tight_web(5_000, 11), tight_web(5_000, 12)):
         given, began = arguments(task), process_time()
         found, seconds = plan(*given), process_time() - began
         if checked_cost(task, found.action_names) is None:
@@ -238,7 +249,10 @@ def main(tasks: Path | None) -> None:
     sets = load(tasks) if tasks else generate()
     only_fast_downward = {"ipc, moved": list(map(moved, sets.get("ipc", ())))}
     if not tasks:
-        only_fast_downward = {"dense meshes": [web(600, seed) for seed in range(11, 21)]}
+        only_fast_downward = {
+            "ipc, untuned": list(competition(1, 2)),
+            "dense meshes": [web(600, seed) for seed in range(11, 21)],
+        }
     gc.freeze()  # The loaded tasks are no part of any planner's heap.
     for name, members in (sets | only_fast_downward).items():
         for task in members:
@@ -261,6 +275,7 @@ def main(tasks: Path | None) -> None:
         summarise("tools and wsc08", results["tools"] + results["wsc08"])
     if not tasks:
         many_jobs()
+        fresh_meshes()
         past_proof()
         scaling()
     if any(row["ours"] == "invalid" for rows in results.values() for row in rows):
