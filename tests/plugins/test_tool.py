@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import interrupt
 from pydantic import BaseModel
 
 from langgoap import (
@@ -63,6 +65,25 @@ def test_a_request_cannot_bring_what_a_fixed_goal_asks_for():
     goal = GoalSpec({"looked": True}, inputs={"approved": True})
     answer = ask(actions, goal, goal=GoalSpec(outputs=["approved"]))
     assert (answer["status"], answer["ignored_inputs"]) == ("no_plan", ["approved"])
+
+
+@pytest.mark.parametrize(
+    ("pay", "request_text", "status"),
+    [
+        (lambda state: None, "Pay", "goal_achieved"),
+        (lambda state: interrupt("Sure?"), "Pay", "failed"),
+        (lambda state: None, " ", "refused"),
+    ],
+)
+def test_the_answer_is_the_same_whether_or_not_a_callback_listens(run, pay, request_text, status):
+    tool = create_goap_tool(
+        [ActionSpec("pay", effects={"refunded": True}, execute=pay)], goal=REFUND
+    )
+    alone, heard = (
+        json.loads(run(tool, {"request": request_text}, {"callbacks": it}))
+        for it in ([], [BaseCallbackHandler()])
+    )
+    assert (alone, alone["status"]) == (heard, status)
 
 
 def test_a_missing_input_is_named():

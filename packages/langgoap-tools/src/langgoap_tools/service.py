@@ -5,17 +5,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Annotated, Any, cast
 
+from langchain_core.callbacks import CallbackManager
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import patch_config
+from langchain_core.runnables.config import patch_config, var_child_runnable_config
 from langgraph.channels import EphemeralValue
 from langgraph.errors import GraphBubbleUp
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command
 from typing_extensions import TypedDict
 
+from langgoap.compat.checkpoints import Invocation
 from langgoap.compat.notes import Notes
-from langgoap.drive import Call, Logic
+from langgoap.drive import Call, Logic, Setting
 from langgoap.grounding.scopes import Grounding
 from langgoap.model import checks
 from langgoap.model.action import ActionSpec
@@ -138,7 +140,7 @@ class GoapService:
         host = Host(memory=memory)
         config = patch_config(config, configurable={HOST: host})
         try:
-            response = yield Call.method(self.graph, "invoke", {"request": request}, config)
+            response = yield from self._respond({"request": request}, config)
         except GraphBubbleUp:
             if memory:
                 yield from memory.note_standing(host.standing)
@@ -154,6 +156,15 @@ class GoapService:
             }
             answer = answer | {key: names for key, names in earlier.items() if names}
         return as_json(answer)
+
+    def _respond(self, given: State, config: RunnableConfig) -> Logic[State]:
+        """`graph` is there for checkpoints and traces. With neither, its nodes alone are run."""
+        call = Invocation(self.graph, config)
+        if call.saver or CallbackManager.configure(call.config.get("callbacks")).handlers:
+            return cast(State, (yield Call.method(self.graph, "invoke", given, config)))
+        with Setting(var_child_runnable_config, call.config):  # the model reads it from there
+            state = cast(State, (yield from self._admit(given, config)).update)
+        return state if state["answer"] else (yield from self._run(state, config))
 
     def _admit(self, given: State, config: RunnableConfig | None) -> Logic[Command[str]]:
         try:
@@ -211,6 +222,8 @@ class GoapService:
             )
             reason = f"The run stopped with an error, and some steps may have run: {cause}"
             return Response(answer=without_steps("failed", mask(reason)))
+        if "__interrupt__" in run:  # with no graph above it, a pause is returned
+            return Response(answer=None)
         secrets = host.secrets or Secrets(self._catalog, {*host.requested, *asked_for(run)})
         answer = report(run, goal, self.host_data, secrets, self.policy.inputs)
         if admitted["ignored"]:
