@@ -11,16 +11,21 @@ from langchain_openai import ChatOpenAI
 
 
 @contextmanager
-def serving(respond):
-    """The URL of a server on 127.0.0.1. `respond(path, headers, body)` gives a status and JSON."""
+def serving(respond, *, as_events=False):
+    """The URL of a server on 127.0.0.1. `respond(path, headers, body)` gives a status and JSON.
+
+    `as_events`, that is a list, which is sent as server-sent events.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, data = respond(self.path, self.headers, body)
-            payload = json.dumps(data).encode()
+            payload = ("".join(map(_event, data)) if as_events else json.dumps(data)).encode()
             self.send_response(status)
-            self.send_header("Content-Type", "application/json")
+            self.send_header(
+                "Content-Type", "text/event-stream" if as_events else "application/json"
+            )
             self.send_header("Content-Length", str(len(payload)))
             self.end_headers()
             self.wfile.write(payload)
@@ -36,6 +41,10 @@ def serving(respond):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def _event(data):
+    return f"event: {data.get('type', '')}\ndata: {json.dumps(data)}\n\n"
 
 
 _KEYWORDS = {"type", "description", "properties", "required", "additionalProperties"}

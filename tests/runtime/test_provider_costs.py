@@ -1,9 +1,6 @@
 """Each provider's real LangChain client, against a local mock with scripted answers."""
 
-import json
-from contextlib import contextmanager, nullcontext
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+from contextlib import nullcontext
 
 import pytest
 from genai_prices import Usage, calc_price
@@ -17,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from langgoap import CostAccumulator, GoapGraph, MaxCostPolicy, MaxTokensPolicy
 from langgoap.runtime.costs import metering
+from tests.plugins.mocks import serving
 from tests.runtime.kit import goal
 
 TOKENS = {"input_tokens": 1000, "output_tokens": 500}
@@ -27,32 +25,9 @@ class Answer(BaseModel):
     total: int
 
 
-@contextmanager
 def answering(answer, status=200):
-    """The URL of a server that gives one JSON answer, or a list of them as server-sent events."""
-    kind, text = "application/json", json.dumps(answer)
-    if isinstance(answer, list):
-        events = (f"event: {it.get('type', '')}\ndata: {json.dumps(it)}\n\n" for it in answer)
-        kind, text = "text/event-stream", "".join(events)
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            self.send_response(status)
-            self.send_header("Content-Type", kind)
-            self.send_header("Content-Length", str(len(text)))
-            self.end_headers()
-            self.wfile.write(text.encode())
-
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    """A server that gives one JSON answer, or a list of them as server-sent events."""
+    return serving(lambda *request: (status, answer), as_events=isinstance(answer, list))
 
 
 def metered(make, answer, call=lambda llm: llm.invoke("hi"), raises=None, status=200, **options):
