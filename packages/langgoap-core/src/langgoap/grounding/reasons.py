@@ -66,7 +66,8 @@ def missing_inputs(plan: Plan, grounding: Grounding) -> Iterator[tuple[int, str,
     given = {it.name for it in plan.subgoals}
     for position, planned in enumerate(plan.steps):
         if step := grounding.find(planned.name):
-            action, keys = step.action, dict[str, None]()
+            action = step.action
+            keys: dict[str, None] = {}
             for name in action.inputs:
                 if name != action.human_input_key:
                     keys[step.read_key(name)] = None

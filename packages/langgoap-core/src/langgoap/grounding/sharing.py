@@ -24,6 +24,9 @@ def price_shared_calls(task: GroundTask, grounding: Grounding) -> None:
     if not (steps := list(_may_share(task, grounding))):
         return
     ways = Ways(task, grounding)
+    are_sure = [it for it in steps if not ways.of(it)[0]]
+    if not task.is_exact:  # then the variants would only slow down a search that proves nothing
+        steps = are_sure
     calls = {it.name: {ways.call(it, way) for way in ways.of(it)} for it in steps}
     counts = Counter(call for found in calls.values() for call in found)
     shared = {name: {it for it in found if counts[it] > 1} for name, found in calls.items()}

@@ -116,7 +116,13 @@ class Ways:
         for step in map(self.step, self.givers(key)):
             found |= {self.result(step, key, it) for it in self.of(step)} if step else {(key,)}
         self._open.remove(key)
+        if len(found) > 1 and any(map(self._replaces_what_it_reads, self.givers(key))):
+            self._task.is_exact = False  # that is a circle too
         return self._options.setdefault(key, sorted(found) or [(key,)])
+
+    def _replaces_what_it_reads(self, name: str) -> bool:
+        action = self._catalog.by_name[name]
+        return not set(action.inputs).isdisjoint(action.outputs)
 
 
 def _keys(step: GroundAction, names: Iterable[str]) -> Sequence[str]:

@@ -49,7 +49,7 @@ class Knowledge:
         self.values = Values(world, own, self.provenance.stale)
         self.touched = self.provenance.touched
         self._public = public
-        self._in_phase = defaultdict[Phase, dict[str, StepRecord]](dict)
+        self._in_phase: dict[Phase, dict[str, StepRecord]] = defaultdict(dict)
         self._uses: dict[str, list[StepRecord]] = {}
         self._calls: dict[str, dict[str, StepRecord]] = {}
         for record in sorted(self.records.values(), key=lambda it: (len(it.id), it.id)):
@@ -205,7 +205,8 @@ class Knowledge:
                 used += values.sources(key)
                 about += (it for it in values.derived[key].keys.values() if not self.is_fact(it))
         if about:
-            usable, sources = [], list[str]()
+            usable = []
+            sources: list[str] = []
             for key in dict.fromkeys(about):
                 if all(map(has, read := values.sources(key))):
                     usable.append(key)

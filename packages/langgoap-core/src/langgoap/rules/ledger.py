@@ -98,9 +98,9 @@ class Ledger:
 
     def __init__(self, catalog: Catalog, records: Iterable[StepRecord] = ()) -> None:
         self._catalog = catalog
-        self._spent = defaultdict[str, Decimal](Decimal)
-        self._reserved = defaultdict[str, Decimal](Decimal)
-        self._by_action = defaultdict[str, dict[str, Decimal]](lambda: defaultdict(Decimal))
+        self._spent: dict[str, Decimal] = defaultdict(Decimal)
+        self._reserved: dict[str, Decimal] = defaultdict(Decimal)
+        self._by_action: dict[str, dict[str, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
         self.calls = 0
         self.usage: dict[str, float] = {}
         for record in records:

@@ -143,7 +143,7 @@ class CompiledGoapGraph(StoresChanges):
             host,
             is_streamed=options.pop("is_streamed", True),
             has_breakpoint=any(nodes == "*" or EXECUTOR in nodes for nodes in stops),
-            waits_for_parents=stores and call.durability != "exit",
+            waits_for_parents=stores and call.is_child and call.durability != "exit",
             rates={
                 **rates_among(call.config.get("callbacks")),
                 **(self.goap_graph.cost_per_1k_tokens or {}),

@@ -48,7 +48,7 @@ class Session:
     host: Host = field(default_factory=Host)
     is_streamed: bool = True  # if so, its reader may stop it after any superstep
     has_breakpoint: bool = False  # one that stops the graph between two executor supersteps
-    waits_for_parents: bool = False  # false if they store nothing until they end
+    waits_for_parents: bool = False  # false if it has none, or they store nothing until they end
     rates: Rates = field(default_factory=dict)  # prices for the models that the price list lacks
     run: Any = None  # the `Run`, which the first node loads
     run_id: str = ""
