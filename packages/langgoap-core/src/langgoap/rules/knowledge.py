@@ -197,8 +197,8 @@ class Knowledge:
             for name in (*action.fact_keys_set, *self.catalog.outputs_of(action)):
                 if (named := action.about_of(name)) is not None:
                     keys = [*map(step.read_key, named)]
-                    sources = [it for key in keys for it in values.sources(key) if it != key]
-                    origin.narrowed[step.write_key(name)] = [*keys, *sources]
+                    behind = [it for key in keys for it in values.sources(key) if it != key]
+                    origin.narrowed[step.write_key(name)] = [*keys, *behind]
                     about += keys
         for key in list(used) if values.derived else ():
             if values.is_computed(key):  # a condition is about the data that it reads
