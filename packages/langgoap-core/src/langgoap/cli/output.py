@@ -1,16 +1,20 @@
 """Results go to standard output, and all else to standard error. Users' text is never markup."""
 
+from __future__ import annotations
+
 import json
 import sys
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from io import TextIOWrapper
 from pathlib import Path
-
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from typing import TYPE_CHECKING, TextIO
 
 from langgoap.render import printable
+
+if TYPE_CHECKING:  # Rich is a tenth of a small plan's time, so plain text does without it
+    from rich.console import Console
+    from rich.text import Text
 
 
 class Output:
@@ -24,15 +28,22 @@ class Output:
         self.mask: Callable[[str], str] = str
         if isinstance(sys.stdout, TextIOWrapper):  # what the locale lacks is spelled out
             sys.stdout.reconfigure(errors="backslashreplace")
-        self.results = Console(file=sys.stdout, markup=False, emoji=False, highlight=False)
-        self.notes = Console(file=sys.stderr, markup=False, emoji=False, highlight=False)
+        self._out, self._err = sys.stdout, sys.stderr
+
+    @cached_property
+    def results(self) -> Console:
+        return _console(self._out)
+
+    @cached_property
+    def notes(self) -> Console:
+        return _console(self._err)
 
     def result(self, text: str, path: Path | None = None) -> None:
         """Exactly `text`, so that a pipe and a file get the same."""
         if path:
             path.write_text(f"{text}\n", encoding="utf-8")
         else:
-            print(text, file=self.results.file, flush=True)
+            print(text, file=self._out, flush=True)
 
     def prose(self, text: str | Text) -> None:
         """A result in sentences, which a terminal wraps between words."""
@@ -43,6 +54,8 @@ class Output:
         if not self.results.is_terminal:
             self.result(text)
             return
+        from rich.text import Text
+
         styled = Text(text)
         styled.highlight_regex(r"\A.*", "bold")
         styled.highlight_regex(r"(?m)(?<=\d\. ).+?(?=  )", "cyan")
@@ -51,6 +64,8 @@ class Output:
         self.results.print(styled, soft_wrap=True)
 
     def note(self, label: str, text: str, style: str = "") -> None:
+        from rich.text import Text
+
         line = Text.assemble((label, style), printable(self.mask(text)))
         self.notes.print(line, soft_wrap=not self.notes.is_terminal)
 
@@ -61,12 +76,20 @@ class Output:
         if not self.results.is_terminal:
             self.result("\n".join(map("\t".join, [columns, *cells])))
             return
+        from rich.table import Table
+
         table = Table(box=None, pad_edge=False)
         for name in columns:
             table.add_column(name, overflow="fold", style="cyan" if name == columns[0] else "")
         for row in cells:
             table.add_row(*row)
         self.results.print(table)
+
+
+def _console(stream: TextIO) -> Console:
+    from rich.console import Console
+
+    return Console(file=stream, markup=False, emoji=False, highlight=False)
 
 
 def as_json(data: object) -> str:
