@@ -7,6 +7,7 @@ import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
+from statistics import median_low
 from typing import Annotated, TypedDict
 
 from langchain_core.tools import tool
@@ -17,7 +18,7 @@ from langgraph.types import Command, Send
 
 from langgoap import ConstraintSpec, GoalSpec, GoapGraph, Subgoal, goapify_tool
 
-ROUNDS = 3
+ROUNDS = 9
 
 
 @tool
@@ -105,12 +106,13 @@ def measure(builder, items, saver="none", method="invoke", failing=False):
         return seconds, file.stat().st_size
 
 
-def _best(*cases):
+def _medians(*cases):
+    """Not the best, which would be the one run that no full garbage collection fell into."""
     rounds = [[measure(*case) for case in cases] for _ in range(ROUNDS)]
-    return [min(side) for side in zip(*rounds, strict=True)]
+    return [median_low(side) for side in zip(*rounds, strict=True)]
 
 
-def main(tasks: Path | None) -> None:
+def _beside_send():
     sides = planned(), send_for_each_call(), send_for_each_item()
     print("| 1,000 items | LangGOAP | A `Send` for each call | A `Send` for each item |")
     print("|---|---|---|---|")
@@ -118,14 +120,17 @@ def main(tasks: Path | None) -> None:
         ("none", "invoke"),
         ("none", "ainvoke"),
         ("memory", "invoke"),
+        ("memory", "ainvoke"),
         ("SQLite", "invoke"),
     ):
-        (ours, size), *peers = _best(*((it, 1000, saver, method) for it in sides))
+        found = _medians(*((it, 1000, saver, method) for it in sides))
+        (ours, _), *peers = found
         cells = " | ".join(f"{it:.2f} s ({it / ours:.1f}x)" for it, _ in peers)
-        print(f"| `{method}`, saver: {saver} | {ours:.2f} s | {cells} |", flush=True)
-    sizes = " | ".join(f"{it / 1e6:.1f} MB" for it in (size, *(it for _, it in peers)))
-    print(f"| SQLite file | {sizes} |")
+        print(f"| `{method}`, saver: {saver} | {ours:.2f} s | {cells} |")
+    print(f"| SQLite file | {' | '.join(f'{size / 1e6:.2f} MB' for _, size in found)} |")
 
+
+def _growth():
     print("\n| Run | Saver | 100 items | 1,000 items | Growth |\n|---|---|---|---|---|")
     for name, cap, failing in (
         ("Plain", None, False),
@@ -136,8 +141,10 @@ def main(tasks: Path | None) -> None:
             cases = (
                 (planned(cap and cap * n / 1000), n, saver, "invoke", failing) for n in (100, 1000)
             )
-            (small, _), (large, _) = _best(*cases)
-            print(
-                f"| {name} | {saver} | {small:.3f} s | {large:.2f} s | {large / small:.1f}x |",
-                flush=True,
-            )
+            (small, _), (large, _) = _medians(*cases)
+            print(f"| {name} | {saver} | {small:.3f} s | {large:.2f} s | {large / small:.1f}x |")
+
+
+def main(tasks: Path | None) -> None:
+    _beside_send()
+    _growth()

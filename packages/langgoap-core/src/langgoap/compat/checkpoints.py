@@ -43,6 +43,7 @@ class Invocation:
         self.saver: Saver | None = graph._resolve_checkpointer(self.config)
         self.durability: str | None = options.get(keys.CONFIG_KEY_DURABILITY)
         self.is_child = keys.CONFIG_KEY_TASK_ID in options
+        self.is_in_a_stream = keys.CONFIG_KEY_STREAM in options
         self.is_resuming = bool(options.get(keys.CONFIG_KEY_RESUMING))
         # A child gets a new namespace for each call, unless it was compiled to keep one.
         self.may_reuse_thread: bool = not self.is_resuming and (

@@ -54,6 +54,12 @@ def _node(graph: Options, logic: Callable[[Run], Logic[str]]) -> LogicRunnable:
     return LogicRunnable(steps)
 
 
+def _for_invoke(options: dict[str, Any]) -> dict[str, Any]:
+    """LangGraph passes these on to `stream`."""
+    is_read = options.get("stream_mode", "values") != "values" or bool(options.get("print_mode"))
+    return {**options, "is_streamed": False, "is_read": is_read}
+
+
 class CompiledGoapGraph(StoresChanges):
     """A `CompiledStateGraph`. Every way to run one goes through `stream` or `astream`."""
 
@@ -84,10 +90,10 @@ class CompiledGoapGraph(StoresChanges):
         return cast("Goal | None", self.goap_graph.goal)
 
     def invoke(self, *args: Any, **options: Any) -> Any:
-        return super().invoke(*args, is_streamed=False, **options)
+        return super().invoke(*args, **_for_invoke(options))
 
     async def ainvoke(self, *args: Any, **options: Any) -> Any:
-        return await super().ainvoke(*args, is_streamed=False, **options)
+        return await super().ainvoke(*args, **_for_invoke(options))
 
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
@@ -95,7 +101,8 @@ class CompiledGoapGraph(StoresChanges):
         with OneCaller(self, input, config) as caller:
             session, arguments = run_sync(self._prepare(input, config, options, caller))
             with session, closing(cast(Any, super().stream(**arguments))) as chunks:
-                yield from (readable(it, self.channels) for it in chunks)
+                for chunk in chunks:
+                    yield readable(chunk, self.channels) if session.is_read else chunk
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
@@ -105,7 +112,7 @@ class CompiledGoapGraph(StoresChanges):
             with session:
                 async with aclosing(cast(Any, super().astream(**arguments))) as chunks:
                     async for chunk in chunks:
-                        yield readable(chunk, self.channels)
+                        yield readable(chunk, self.channels) if session.is_read else chunk
 
     def _prepare(
         self, input: Any, config: RunnableConfig | None, options: dict[str, Any], caller: OneCaller
@@ -142,6 +149,7 @@ class CompiledGoapGraph(StoresChanges):
             caller,
             host,
             is_streamed=options.pop("is_streamed", True),
+            is_read=options.pop("is_read", True) or call.is_in_a_stream,
             has_breakpoint=any(nodes == "*" or EXECUTOR in nodes for nodes in stops),
             waits_for_parents=stores and call.is_child and call.durability != "exit",
             rates={

@@ -47,6 +47,7 @@ class Session:
     caller: OneCaller | None = None
     host: Host = field(default_factory=Host)
     is_streamed: bool = True  # if so, its reader may stop it after any superstep
+    is_read: bool = True  # whether anyone may see its updates and progress events
     has_breakpoint: bool = False  # one that stops the graph between two executor supersteps
     waits_for_parents: bool = False  # false if it has none, or they store nothing until they end
     rates: Rates = field(default_factory=dict)  # prices for the models that the price list lacks

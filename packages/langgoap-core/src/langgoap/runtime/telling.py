@@ -28,7 +28,7 @@ _failures.addHandler(logging.NullHandler())
 
 
 def emit(run: Run, event: events.Event, record: StepRecord | None = None) -> Logic[None]:
-    if progress := event.progress():
+    if run.session.is_read and (progress := event.progress()):
         if record and record.subgoal:
             progress |= {"subgoal": record.subgoal, "item": record.item}
         get_stream_writer()(progress)
