@@ -29,6 +29,7 @@ from langgoap.runtime.telling import emit
 from langgoap.tracing import events
 
 _LONGEST_WAIT_SECONDS = 3600  # then the next superstep waits on
+_GROUP_COMMIT_SECONDS = 0.001  # about what a checkpoint of their own would take
 _ROUNDS_IN_A_SUPERSTEP = 64  # then other tasks on the event loop get their turn
 
 
@@ -157,6 +158,9 @@ def _call(run: Run, is_resumed: bool) -> Logic[None]:
             attempt.future = yield Spawn(attempt.call(world))
     if spawned := [attempt.future for attempt in attempts if attempt.future]:
         wait = min(min(it.expires for it in attempts) - time.monotonic(), _until_next_retry(run))
+        if run.session.saver and fresh and any(it.done() for it in spawned):
+            # Group commit: quick calls that have just begun share the checkpoint that is due.
+            spawned, wait = [it.future for it in fresh], min(wait, _GROUP_COMMIT_SECONDS)
         yield Wait(spawned, min(max(wait, 0), _LONGEST_WAIT_SECONDS))
     now = time.monotonic()
     run.progress.seconds_in_calls += now - began
