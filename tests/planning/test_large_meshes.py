@@ -3,7 +3,13 @@ import random
 import pytest
 
 from benchmarks import tasks
-from langgoap import ActionSpec, GoalSpec, plan
+from langgoap import ActionSpec, Catalog, GoalSpec, plan
+from langgoap.planning.compile.problem import Problem
+from langgoap.planning.effort import Effort
+from langgoap.planning.findings import Findings
+from langgoap.planning.heuristics.cutting_planes import CuttingPlanes
+from langgoap.planning.heuristics.relaxation import Relaxation
+from langgoap.planning.route import Route
 from tests.planning.test_against_brute_force import SEEDS
 from tests.planning.test_searches import dijkstra
 
@@ -48,6 +54,22 @@ def test_a_cap_that_a_greedy_plan_just_meets_gets_a_plan_and_a_bound(seed, monke
     task = tasks.tight_web(2_000, seed)
     found = plan(*tasks.arguments(task))
     assert 0 < found.lower_bound <= found.total_cost == tasks.checked_cost(task, found.action_names)
+
+
+def test_the_bound_under_a_cap_is_true_and_above_the_cheapest_plan():
+    tighter = 0
+    for seed in range(10):
+        start, goal, actions = tasks.arguments(tasks.tight_web(80, seed))
+        task = Problem(start, Route([goal]), Catalog(actions)).compile()
+        root, costs = Relaxation(task, Effort()).estimate(task.start), task.costs
+        planes = CuttingPlanes(
+            task, Findings(Effort()), costs.columns[0], root, task.goal, costs.caps
+        )
+        planes.tighten(100_000)
+        bound = planes.bound() / costs.unit
+        assert bound <= plan(start, goal, actions).total_cost
+        tighter += bound > plan(start, GoalSpec(goal.conditions), actions).total_cost
+    assert tighter >= 5
 
 
 def random_tools(seed):

@@ -13,7 +13,7 @@ from langgoap.planning.compile.problem import Problem
 from langgoap.planning.compile.state_space import StateSpace
 from langgoap.planning.compile.task import Task
 from langgoap.planning.cpsat.slots import Slots
-from langgoap.planning.effort import MILLISECOND, WORK_LIMIT, Exhausted, TooLong
+from langgoap.planning.effort import MILLISECOND, Exhausted, TooLong
 from langgoap.planning.findings import Findings
 from langgoap.planning.heuristics.pattern_databases import PatternDatabases
 from langgoap.planning.heuristics.relaxation import Estimate, Relaxation
@@ -101,14 +101,19 @@ class _Solver:
         many_parts = False
         if not task.monotone and len(task.pre) > TINY and (found := parts()):
             many_parts = len(found.parts) >= _MANY_PARTS
-            if many_parts or _stand_alone(task, found, root):
-                with self.effort.at_most(WORK_LIMIT if many_parts else _LISTING * len(task.pre)):
-                    if self.relaxed.proves_by_parts(macros(), root):
-                        return
+            if many_parts or (_stand_alone(task, found, root) and self._is_simple(task, macros)):
+                if self.relaxed.proves_by_parts(macros(), root):
+                    return
                 if self.effort.deadline or self.engine == "search":
                     self.relaxed.secure_by_parts(macros())  # CP-SAT may not get its turn.
         if self.engine == "search" or not self._select(task, root, macros, many_parts):
             self._search(task, root)
+
+    def _is_simple(self, task: Task, macros: Callable[[], Macros]) -> bool:
+        with self.effort.at_most(_LISTING * len(task.pre)):
+            macros()
+            return True
+        return False
 
     def _root(self, task: Task) -> Estimate | None:
         """The estimate for the start. Where that is slow, a greedy plan is secured first."""

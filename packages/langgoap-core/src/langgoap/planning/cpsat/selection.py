@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ortools.sat.python import cp_model
 
@@ -130,7 +131,7 @@ class Selection:
             ops = self._offer() if padding or self.timing or status != cp_model.OPTIMAL else None
             if status != cp_model.OPTIMAL:
                 if column is not None:
-                    self._tighten(model, column)
+                    self._tighten(model, column, is_cost=bool(cost_unit))
                 elif not scouting:
                     raise Exhausted
                 elif status == cp_model.FEASIBLE:
@@ -143,7 +144,7 @@ class Selection:
             others = [~flag for op, flag in enumerate(self.chosen) if op not in kept]
             model.add_bool_and(others).only_enforce_if([self.chosen[op] for op in ops])
 
-    def _tighten(self, model: cp_model.CpModel, column: int) -> None:
+    def _tighten(self, model: cp_model.CpModel, column: int, *, is_cost: bool) -> None:
         """Add the landmarks that bound a column best, and start from the best plan so far."""
         task, costs = self.task, self.task.costs
         RelaxedPlans(self.findings).improve(task, self._root)
@@ -151,7 +152,10 @@ class Selection:
             return
         amounts = costs.columns[column]
         planes = CuttingPlanes(task, self.findings, amounts, self._root, goal, costs.caps)
-        planes.tighten(_CUTTING)
+        with suppress(Exhausted):  # The bound so far still counts.
+            planes.tighten(_CUTTING)
+        if is_cost:
+            self.findings.raise_bound(task, planes.bound() * STEPS)
         for landmark in planes.binding:
             model.add_bool_or([self.chosen[op] for op in landmark])
         self._settings = {**self._settings, "cut_level": 0}  # Its own cuts now add little.

@@ -35,12 +35,20 @@ _ZERO = 1e-3
 _SETTINGS = "use_preprocessing: false use_scaling: false use_dual_simplex: true"
 """With these, each solve goes on from the last one's basis."""
 
+_PARTS = 1 << 20
+"""A cap's price is taken to this many parts of a unit."""
+
+
+def _times(factor: float, whole: int) -> int:
+    count, per = factor.as_integer_ratio()
+    return whole * count // per
+
 
 class CuttingPlanes:
     """The least sum of `amounts` within `caps`, if ops could be taken in fractions.
 
     Attributes:
-        binding: The landmarks that the bound rests on, each with its share of that.
+        binding: The landmarks that the bound rests on, each with its dual value.
         stalled: Whether more rounds would add little.
         cheapest: The plan of least price that was met on the way.
     """
@@ -52,7 +60,7 @@ class CuttingPlanes:
         amounts: Sequence[int],
         root: Estimate,
         goal: Sequence[int],
-        caps: Iterable[tuple[int, int]] = (),
+        caps: Sequence[tuple[int, int]] = (),
     ) -> None:
         self.task, self.effort, self._amounts, self._goal = task, findings.effort, amounts, goal
         self._relaxed, self._finder = RelaxedPlans(findings), MinimalLandmarks(task)
@@ -61,7 +69,8 @@ class CuttingPlanes:
         self._solver = solver = pywraplp.Solver.CreateSolver("GLOP")
         solver.SetSolverSpecificParametersAsString(_SETTINGS)
         self._shares = [solver.NumVar(0, 1, "") for _ in amounts]
-        self._costs = self._fill(solver.Objective(), amounts, max(amounts) or 1)
+        self._scale, self._limits, self._rates = max(amounts) or 1, caps, [0.0] * len(caps)
+        self._costs = self._fill(solver.Objective(), amounts, self._scale)
         self._caps = []
         for column, most in caps:
             scale = max(most, *task.costs.columns[column]) or 1
@@ -93,15 +102,31 @@ class CuttingPlanes:
                     self.cheapest = min(self.cheapest, plan, key=task.price_of)
 
     def estimate(self) -> Estimate:
-        """The bound in whole numbers. Shares are cut to fit, so rounding can't make it false."""
-        slack, landmarks, scale = list(self._amounts), [], max(self._amounts)
+        """The bound with no regard to caps, and the landmarks that it rests on."""
+        slack = list(self._amounts)
+        landmarks = self._share_out(slack, self._scale)
+        return Estimate(sum(share for share, _ in landmarks), landmarks, slack, self.cheapest)
+
+    def bound(self) -> int:
+        """No plan within the caps has a lower sum. Each cap is priced at its dual (Lagrange)."""
+        slack, refund = [amount * _PARTS for amount in self._amounts], 0
+        for (column, most), rate in zip(self._limits, self._rates, strict=True):
+            amounts = self.task.costs.columns[column]
+            tax = _times(rate, self._scale * _PARTS) // (max(most, *amounts) or 1)
+            slack = [left + tax * amount for left, amount in zip(slack, amounts, strict=True)]
+            refund += tax * most
+        shares = sum(share for share, _ in self._share_out(slack, self._scale * _PARTS))
+        return -((refund - shares) // _PARTS)
+
+    def _share_out(self, slack: list[int], scale: int) -> list[tuple[int, set[int]]]:
+        """Take the shares out of `slack`. Each is cut to fit, so rounding can't make it false."""
+        landmarks = []
         for ops, dual in self.binding.items():
-            count, per = dual.as_integer_ratio()
-            if (share := min(scale * count // per, *map(slack.__getitem__, ops))) > 0:
+            if (share := min(_times(dual, scale), *map(slack.__getitem__, ops))) > 0:
                 landmarks.append((share, set(ops)))
                 for op in ops:
                     slack[op] -= share
-        return Estimate(sum(share for share, _ in landmarks), landmarks, slack, self.cheapest)
+        return landmarks
 
     def _fill(self, row: pywraplp.Constraint, amounts: Sequence[int], scale: int) -> list[float]:
         scaled = [amount / scale for amount in amounts]
@@ -134,8 +159,8 @@ class CuttingPlanes:
         # Solutions jump from corner to corner. Cuts that aim at their average hold for longer.
         self._average = [(a + b) / 2 for a, b in zip(self._average, self._taken, strict=True)]
         self._taxed = self._costs
-        for row, amounts in self._caps:
-            rate = abs(row.dual_value())
+        self._rates = [abs(row.dual_value()) for row, _ in self._caps]
+        for (_, amounts), rate in zip(self._caps, self._rates, strict=True):
             self._taxed = [a + rate * b for a, b in zip(self._taxed, amounts, strict=True)]
         self.effort.spend(len(shares) + self._entries * (20 + solver.iterations()) // 300)
         return float(solver.Objective().Value())

@@ -23,13 +23,13 @@ _CLOSE = 0.2
 """CP-SAT soon closes a gap of this share, or of half as much once cutting planes have stalled."""
 
 _FIRST_TURN = 40
-"""The work for each op that the first search gets. Each later one gets half as much again."""
+"""The work for each op that the first search gets."""
 
 _LEAST_SHARE = 0.1
 """A search gets the share of its turn that it has closed of the gap, and at least this."""
 
-_LONG_TURN = 200 * MILLISECOND
-"""From here on a proof is in doubt, so the plan in hand is improved too."""
+_LONG_TURN = 50 * MILLISECOND
+"""From here on, it pays to improve the plan in hand before a search."""
 
 
 class Backward:
@@ -45,7 +45,7 @@ class Backward:
 
     def run(self, *, cuts: bool) -> list[int] | None:
         """The plan, or `None` if another solver had better go on."""
-        task, effort, relaxed = self.task, self.effort, RelaxedPlans(self.findings)
+        task, effort = self.task, self.effort
         width, depth = _outline(task, self._best)
         if width > (_WIDE if depth > _SHALLOW else _NARROW // 2):
             return None
@@ -53,27 +53,30 @@ class Backward:
         regression, turn = Regression(task, effort), _FIRST_TURN * (len(task.pre) + 100)
         if self._search(regression, turn):
             return self._plan()
-        if depth <= _SHALLOW or not (cuts and effort.allows_cpsat):
+        if depth <= _SHALLOW or (self._gap < _CLOSE and not regression.cyclic):
             return None
-        if self._gap < _CLOSE and not regression.cyclic:
+        if cuts and effort.allows_cpsat and self._cut_and_search(regression, turn):
+            return self._plan()
+        if regression.cyclic or self._gap < _CLOSE / 2 or _outline(task, self._best)[0] > _NARROW:
             return None
+        return self._plan() if self._search(regression, WORK_LIMIT) else None
+
+    def _cut_and_search(self, regression: Regression, turn: int) -> bool:
+        """Search again under each better bound. False if the bound stalls first."""
         from langgoap.planning.heuristics.cutting_planes import CuttingPlanes
 
+        task, cutting = self.task, turn
         goal = sorted(set(task.goal).difference(task.start))
         planes = CuttingPlanes(task, self.findings, task.price, self.root, goal)
         while not planes.stalled:
-            planes.tighten(turn)
+            planes.tighten(cutting)
+            # Cuts gain less and less, so the search's turns grow faster.
+            cutting, turn = cutting * 3 // 2, turn * 2
             self._best = min(self._best, planes.cheapest, key=task.price_of)
             self.root = max(self.root, planes.estimate(), key=attrgetter("bound"))
-            if (turn := turn * 3 // 2) > _LONG_TURN:
-                self._best = relaxed.improved(task, self._plan())
-                relaxed.offer(task, self._best)
-            is_last = planes.stalled and not regression.cyclic and self._gap > _CLOSE / 2
-            if is_last and _outline(task, self._best)[0] <= _NARROW:
-                turn = WORK_LIMIT
             if self._search(regression, turn):
-                return self._plan()
-        return None
+                return True
+        return False
 
     @property
     def _gap(self) -> float:
@@ -84,6 +87,10 @@ class Backward:
 
     def _search(self, regression: Regression, work: int) -> bool:
         """Seek a plan that costs less than the best. True if that ended within `work`."""
+        if work > _LONG_TURN:
+            relaxed = RelaxedPlans(self.findings)
+            self._best = relaxed.improved(self.task, self._plan())
+            relaxed.offer(self.task, self._best)
         upper = self.task.price_of(self._best) // STEPS * STEPS
         search, before = Sweep(regression.graph(self.root, upper), self.effort), self.effort.used
         first = search.bound
