@@ -11,6 +11,7 @@ from statistics import median
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, before_model
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, RemoveMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -88,9 +89,9 @@ def conversations(
         assert result["messages"][-2].text == "done"
 
 
-def short(label: str, new_saver: Callable, loop: asyncio.Runner | None) -> None:
+def short(label: str, new_saver: Callable, loop: asyncio.Runner | None, **config) -> None:
     def timed(*middleware: AgentMiddleware) -> Iterator[float]:
-        threads = ({"configurable": {"thread_id": str(it)}} for it in count())
+        threads = ({"configurable": {"thread_id": str(it)}, **config} for it in count())
         messages = ((next(threads), range(SHORT)) for _ in range(WARM_UP + ROUNDS))
         return conversations(new_saver(), [*middleware], messages, loop)
 
@@ -135,6 +136,7 @@ def main(tasks: Path | None) -> None:
             short(label, new_saver, None)
             short(label, new_saver, loop)
     short("SQLite", _sqlite, None)
+    short("None, with a callback", lambda: None, None, callbacks=[BaseCallbackHandler()])
     print(f"\n| Saver | First {WINDOW} calls | Last {WINDOW} | Stored, plain | Stored, guarded |")
     print("|---|---|---|---|---|")
     long("In memory", InMemorySaver)

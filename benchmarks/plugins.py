@@ -28,6 +28,7 @@ from langgoap_tools.testing import ScriptedGoalModel
 STEPS = 10
 ROUNDS = 100
 WARM_UP = 5
+ROWS = 100_000
 GOAL = GoalSpec({f"done_{STEPS - 1}": True}, inputs={"order_id": 1042})
 
 
@@ -111,6 +112,25 @@ def prompt_size(actions: list[ActionSpec]) -> str:
     return f"| {len(actions):,} | {size:,} | {tokens:,} | {built:.0f} ms |"
 
 
+def large_result() -> None:
+    """Reading a large result."""
+
+    def search(query: str, limit: int = 10) -> list[dict]:
+        """Search."""
+        return rows
+
+    rows = [{"id": i, "name": f"item {i}", "price": i / 4, "in_stock": True} for i in range(ROWS)]
+    with_fact, without = goapify_tool(search, effects={"searched": True}), goapify_tool(search)
+    calls = {
+        "A call whose action declares no fact": lambda: without.execute({"query": "a"}),
+        "A call whose result lacks a declared fact": lambda: with_fact.execute({"query": "a"}),
+        "`json.dumps` of that result": lambda: json.dumps(rows),
+    }
+    print("\n| Work | Time |\n|---|---|")
+    for label, ms in medians(calls, rounds=9).items():
+        print(f"| {label} | {ms:.2f} ms |")
+
+
 def main(tasks: Path | None) -> None:
     actions = chain(1000)
     bare = [ActionSpec(it.name, it.preconditions, it.effects, inputs=it.inputs) for it in actions]
@@ -131,6 +151,7 @@ def main(tasks: Path | None) -> None:
     print("\n| Tools | Prompt characters | Tokens, estimated | Set-up |\n|---|---|---|---|")
     for size in (STEPS, 100, 1000):
         print(prompt_size(actions[:size]))
+    large_result()
 
 
 if __name__ == "__main__":

@@ -173,13 +173,12 @@ class _Direct(StructuredTool):
     model_config = ConfigDict(defer_build=True)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        handles_errors = self.handle_tool_error or self.handle_validation_error
-        if config and _is_tool_call(input) and not (kwargs or handles_errors or self.callbacks):
+        has_options = self.handle_tool_error or self.handle_validation_error or self.callbacks
+        is_plain = self.response_format == "content" and not (has_options or kwargs)
+        if config and is_plain and _is_tool_call(input):
             manager = CallbackManager.configure(config.get("callbacks"), verbose=self.verbose)
             listening = [it for it in manager.handlers if not it.ignore_agent]
-            if self.response_format == "content" and vars(self)["_shortcut"](
-                input["args"], listening
-            ):
+            if vars(self)["_shortcut"](input["args"], listening):
                 [parsed], _ = self._to_args_and_kwargs(dict(input["args"]), input["id"])
                 context = copy_context()
                 context.run(var_child_runnable_config.set, {**config, "callbacks": manager})
@@ -221,6 +220,7 @@ def intercepted(
         fields["coroutine"] = tool.coroutine or arun  # with none, `ainvoke` goes to a thread
     copy = with_parser(tool, tool._to_args_and_kwargs, _shortcut=shortcut, **fields)
     if shortcut and type(tool) is StructuredTool and body.is_plain:
+        # A method, unlike a field, sees the options of any copy that is made of this one.
         object.__setattr__(copy, "__class__", _Direct)
     return copy
 

@@ -161,8 +161,7 @@ def _levels(data: object, known: Container[str]) -> Iterator[list[Mapping[Any, A
             kinds.update(map(type, decoded))
         records: list[Mapping[Any, Any]] = []
         parts: list[Iterable[Any]] = []
-        for kind in kinds - _LEAVES:
-            alike = [it for it in level if type(it) is kind] if len(kinds) > 1 else level
+        for kind, alike in _by_type(level, kinds).items():
             fresh: dict[int, Any] = dict(zip(map(id, alike), alike, strict=True))
             for it in fresh.keys() & seen.keys():
                 del fresh[it]
@@ -177,6 +176,17 @@ def _levels(data: object, known: Container[str]) -> Iterator[list[Mapping[Any, A
                 parts += fresh.values()
         yield records
         level = [*chain.from_iterable(parts)]
+
+
+def _by_type(values: list[Any], kinds: set[type]) -> dict[type, list[Any]]:
+    """The values that may hold others. `kinds` are the types of all."""
+    found: dict[type, list[Any]] = {kind: [] for kind in kinds - _LEAVES}
+    if len(kinds) == 1:
+        return dict.fromkeys(found, values)
+    for it in values if found else ():
+        if type(it) in found:
+            found[type(it)].append(it)
+    return found
 
 
 def _decoded(texts: list[str]) -> list[Any]:

@@ -71,6 +71,9 @@ def _from_commands(parts: list[Any], artifact: Any) -> Answer:
 
 def _from_blocks(blocks: list[Any]) -> Answer:
     """MCP servers send a dict as a block of JSON text, and a list as a block for each item."""
+    first = blocks[0] if blocks else None
+    if not (isinstance(first, str) or (isinstance(first, dict) and "type" in first)):
+        return Answer(blocks)  # a tool's own rows, which may be many
     texts = [block["text"] for block in blocks if _is_text_block(block)]
     if not texts:
         return Answer(blocks)

@@ -187,11 +187,8 @@ class AdmittedCall:
             return admitted.charges
         try:
             if "approved" in self._entry:
-                approved = unpack(self._entry["approved"])
-                if any(
-                    digest(self._fence.arguments.get(key)) != digest(it)
-                    for key, it in approved.items()
-                ):
+                approved, final = unpack(self._entry["approved"]), self._fence.arguments
+                if any(digest(final.get(key)) != digest(it) for key, it in approved.items()):
                     raise Refusal("A person has approved other ones.")
             elif admission.is_gated(call):
                 raise Refusal("With these, it needs a person's approval. Make the call again.")

@@ -74,6 +74,7 @@ class GuardedState(AgentState[Any]):
     Only the model's turn writes the thread. Its calls run side by side, and report outcomes.
     """
 
+    # A `Thread`'s data, under the name that format 1 gave it. Each key slows every superstep.
     goap_book: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, _Book]]
     goap_archive: NotRequired[Annotated[list[Any], PrivateStateAttr]]
     goap_outcomes: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, _Outcomes]]
