@@ -139,6 +139,64 @@ def test_a_step_is_shared_by_a_list_when_the_provider_before_it_is():
         assert cost_of(result, actions) == (0, cost)
 
 
+# Long lists, of which one item is planned for all.
+
+
+def task_with_a_list(rng):
+    """Each level's providers take the item, or the level before. Some need a login or a lock."""
+    actions = [
+        ActionSpec("login", {}, {"in": True}, rng.randint(1, 20), resources={"usd": 1}),
+        ActionSpec("lock", {"held": False}, {"held": True}),
+    ]
+    for level, way in product(range(2), range(2)):
+        needs = dict.fromkeys(some(rng, ["in", "held"], 1), True)
+        effects = {"held": False} if "held" in needs and rng.random() < 0.3 else {}
+        options = {
+            "inputs": {f"d{level - 1}" if level else "x": int},
+            "outputs": [f"d{level}"],
+            "resources": {"usd": rng.randint(0, 3) / 10},
+            "about": {"held": []},
+        }
+        actions.append(ActionSpec(f"a{level}{way}", needs, effects, rng.randint(1, 4), **options))
+    items = [*range(8), *some(rng, range(12), 3)]
+    caps = [ConstraintSpec("usd", max=rng.randint(2, 8))] * (rng.random() < 0.6)
+    return actions, items, caps
+
+
+def test_a_list_costs_what_its_items_do_as_subgoals_of_their_own():
+    for seed in range(SEEDS // 3):
+        actions, items, caps = task_with_a_list(Random(seed))
+        whole = [Subgoal("all", outputs=["d1"], for_each={"x": items})]
+        apart = [Subgoal(f"s{at}", outputs=["d1"], inputs={"x": x}) for at, x in enumerate(items)]
+        found, wanted = (
+            plan({"held": False}, GoalSpec(subgoals=it, constraints=caps), actions)
+            for it in (whole, apart)
+        )
+        if wanted is None:
+            assert found is None, seed
+            continue
+        assert (found.total_cost, found.optimal) == (wanted.total_cost, True), seed
+        assert found.total_cost == sum(it.cost for it in found.actions), seed
+        assert not caps or found.metadata.csp.resource_usage.get("usd", 0) <= caps[0].max, seed
+        for step, waits in zip(found.steps, found.dependencies, strict=True):
+            before = [(found.steps[at].action.name[:2], found.steps[at].item) for at in waits]
+            assert (("a0", step.item) in before) == step.action.name.startswith("a1"), seed
+            assert (("lo", None) in before) >= bool(step.action.preconditions.get("in")), seed
+
+
+def test_an_item_that_another_subgoal_serves_does_not_stand_for_the_rest():
+    actions = [
+        ActionSpec("open", {}, {"opened": True}, inputs={"x": int}),
+        ActionSpec("read", {"opened": True}, outputs=["text"]),
+    ]
+    subgoals = [
+        Subgoal("texts", outputs=["text"], for_each={"x": [*range(10)]}),
+        Subgoal("first", call="open", inputs={"x": 0}),
+    ]
+    found = plan({}, GoalSpec(subgoals=subgoals), actions)
+    assert sorted(found.action_names) == ["open"] * 10 + ["read"] * 10
+
+
 # Stale results.
 
 

@@ -145,7 +145,7 @@ def plans_by(
     if is_ground(catalog) or _is_plain(goal, catalog):
         return list(solver(catalog.start_state(start, goal), goal, catalog, _names(blacklisted)))
     search = _search(solver, start, goal, catalog, blacklisted)
-    found = search.run()
+    found = search.best()
     if not (found.plans or found.is_exact):
         reasons = " ".join(why_no_plan(search, found)[1:])
         raise PlanningLimitError(f"No plan was found, but that is no proof. {reasons}")

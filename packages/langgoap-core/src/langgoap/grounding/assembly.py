@@ -25,6 +25,7 @@ def assemble(
     names = [task.stands_for.get(it.name, it.name) for it in plan.actions]
     found = {at: step for at, name in enumerate(names) if (step := grounding.find(name))}
     waits = _past_bookkeeping(plan, more_waits, found)
+    source = task.symmetry.unfold(found, waits)
     order = _in_order(found, waits, list(grounding.subgoals))
     place = {at: position for position, at in enumerate(order)}.__getitem__
     positions = [tuple(sorted(map(place, it))) for it in waits]
@@ -36,7 +37,9 @@ def assemble(
         steps=steps,
         dependencies=[positions[at] for at in order],
         subgoals=tuple(_subgoals(names, positions, task, grounding)),
-        metadata=PlanMetadata(csp and _for_steps(csp, plan, steps, order, task)),
+        metadata=PlanMetadata(
+            csp and _for_steps(csp, plan, steps, [source.get(at, at) for at in order], task)
+        ),
     )
 
 
@@ -89,7 +92,7 @@ def _in_order(
 
 def _steps(ordered: list[GroundAction], task: GroundTask, grounding: Grounding) -> Iterator[Step]:
     """Each with its id, and with the arguments that no step before it replaces."""
-    known, catalog, definitions = grounding.known, task.catalog, task.definitions.by_name
+    known, definitions = grounding.known, task.definitions.by_name
     uses: dict[str, int] = {}
     written: set[str] = set()
     for step in ordered:
@@ -100,7 +103,7 @@ def _steps(ordered: list[GroundAction], task: GroundTask, grounding: Grounding) 
         for it in list(arguments):
             if not written.isdisjoint(known.values.sources(step.read_key(it))):
                 del arguments[it]
-        written.update(writes(task[name], catalog))
+        written.update(map(step.write_key, writes(step.action, known.catalog)))
         action = definitions[step.action.name]
         yield Step(step_id(name, earlier), action, arguments or EMPTY, step.subgoal, step.item)
 

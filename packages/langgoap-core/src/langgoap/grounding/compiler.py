@@ -10,6 +10,7 @@ from langgoap.grounding.expansion import Expansion, Instance
 from langgoap.grounding.relevance import relevant
 from langgoap.grounding.scopes import Grounding
 from langgoap.grounding.subgoals import is_reached
+from langgoap.grounding.symmetry import Symmetry
 from langgoap.grounding.task import GroundTask, Renamed, with_predicates
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
@@ -24,7 +25,13 @@ GIVEN_UP = "optional subgoals left unmet"
 
 
 def compile_task(
-    grounding: Grounding, goal: Goal, expected: Catalog, *, may_give_up: bool, whole: bool
+    grounding: Grounding,
+    goal: Goal,
+    expected: Catalog,
+    symmetry: Symmetry,
+    *,
+    may_give_up: bool,
+    whole: bool,
 ) -> GroundTask:
     """The task of reaching `goal` from what is known, before anything is ruled out.
 
@@ -32,6 +39,7 @@ def compile_task(
         grounding: The ground actions, and through them what is known.
         goal: What is left of the goal.
         expected: The definitions, with the effects that planning assumes.
+        symmetry: The items that others stand for.
         may_give_up: Whether optional subgoals are, or count as required.
         whole: Whether to keep the actions that the goal can't need.
     """
@@ -43,15 +51,18 @@ def compile_task(
         if derived.inherited and unscoped(key) in start and values.has(key):
             start[key] = values.get(key)
     needed = (lambda: expected) if whole else cache(partial(relevant, goal, grounding, expected))
-    task = GroundTask(start, goal, expected, needed)
+    task = GroundTask(start, goal, expected, needed, symmetry)
     if special := grounding.catalog.derived(_needing_change):
         for action in (special[it.name] for it in needed() if it.name in special):
             task.put(_for_planner(grounding.shared(action), task, grounding))
     for name, step in grounding.own.items():
-        task.put(grounding.compiled.get(name) or _for_planner(step, task, grounding))
+        if name not in symmetry.left_out:
+            action = grounding.compiled.get(name) or _for_planner(step, task, grounding)
+            task.put(symmetry.weighted(action))
     for name, expansion in expansions.items():
         if not values.has(name):
-            _add_subgoal(task, expansion, grounding, may_give_up and expansion.subgoal.optional)
+            is_optional = may_give_up and expansion.subgoal.optional
+            _add_subgoal(task, symmetry.seen(expansion), grounding, is_optional)
     if expansions:
         task.change_goals(_asking_for_values)
     add_conditions(task, values)

@@ -123,7 +123,7 @@ class Expander:
         known.secrets.learn(given)
         inputs, digests = {**subgoal.inputs, **given}, self._digests | digests_of(given)
         scope = OwnScope(known, subgoal, template, inputs, digests, apart)
-        instance = Instance(item, steps := [])
+        steps = []
         for pattern in template.patterns:
             if pattern.action is template.call:
                 continue
@@ -133,7 +133,7 @@ class Expander:
                 steps.append(self._add_step(pattern, scope, scope.scope(pattern.inputs), item).name)
         for it in scope.scopes.values():
             self._labels.setdefault(it, label)
-        return instance, scope
+        return Instance(item, tuple(steps)), scope
 
     def _instance(self, item: int | None, given: State, when: Source | None) -> Instance:
         subgoal = self._subgoal
@@ -159,7 +159,7 @@ class Expander:
         self._labels[own_scope] = scope_label(name, instance.item) or ""
         step = self._add_step(pattern, scope, own_scope, instance.item)
         step.value_key = scoped(name, own_scope)
-        instance.steps, instance.outputs = [*instance.steps, step.name], {name: step.value_key}
+        instance.steps, instance.outputs = (*instance.steps, step.name), {name: step.value_key}
 
     def _add_step(
         self, pattern: Pattern, scope: OwnScope, own_scope: str, item: int | None

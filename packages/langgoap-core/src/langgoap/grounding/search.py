@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 from langgoap.grounding.assembly import assemble
@@ -14,12 +14,14 @@ from langgoap.grounding.history import apply_history
 from langgoap.grounding.refinement import Refined, refine
 from langgoap.grounding.scopes import Grounding
 from langgoap.grounding.sharing import price_shared_calls
+from langgoap.grounding.symmetry import Symmetry, symmetry_of
 from langgoap.grounding.task import GroundTask
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import Minimize
 from langgoap.model.errors import PlanningLimitError
 from langgoap.model.goal import Goal, MultiGoal, routes
+from langgoap.model.limits import MAX_PLAN_STEPS
 from langgoap.model.plan import Plan
 from langgoap.model.values import State
 from langgoap.planning import find_flaw
@@ -78,6 +80,7 @@ class Search:
         blacklisted: Actions that no plan may hold.
         avoided: Actions that a plan holds only where there is no other way.
         overlaps: Which steps may overlap, and `most_at_once` of them; by default all.
+        symmetry: The items that others stand for.
     """
 
     grounding: Grounding
@@ -88,12 +91,18 @@ class Search:
     avoided: Collection[str] = ()
     overlaps: Callable[[ActionSpec], bool] | None = None
     most_at_once: float = math.inf
+    symmetry: Symmetry = field(default_factory=Symmetry)
 
     def task(self, *, may_give_up: bool = False, to_explain: bool = False) -> GroundTask:
         """The plain task. One `to_explain` has every action, and seeks no new value for a check."""
         grounding, known = self.grounding, self.grounding.known
         task = compile_task(
-            grounding, self.goal, self.expected, may_give_up=may_give_up, whole=to_explain
+            grounding,
+            self.goal,
+            self.expected,
+            self.symmetry,
+            may_give_up=may_give_up,
+            whole=to_explain,
         )
         task.barred.update(self.blacklisted, self.ground_names(self.blacklisted))
         if known.records or known.values.derived:
@@ -120,10 +129,37 @@ class Search:
                 task.put(it.but(uses={**it.uses, _TURN: 1 if overlaps(it) else turns}))
             task.change_goals(lambda it: replace(it, capacities={**it.capacities, _TURN: turns}))
 
+    def best(self) -> Found:
+        """As `run`, for those who need only the plans: their task may leave out items."""
+        if self.solver is exactly and (symmetry := symmetry_of(self.goal, self.grounding)):
+            with suppress(PlanningLimitError):
+                if found := replace(self, symmetry=symmetry)._with_items_alike():
+                    return found
+        return self.run()
+
+    def _with_items_alike(self) -> Found | None:
+        """The best plan that treats them all the same, if that is sure to be the best of all."""
+        task = self.task()
+        barred = _lacking(task, task.catalog) | self._avoided_in(task)
+        found = free = self._solve(task, barred)
+        if not found.plans or found.plans[0].schedule:
+            return None
+        if task.goal.goals[0].bounds:
+            (without_caps := task.copy()).change_goals(lambda it: replace(it, constraints=()))
+            free = self._solve(without_caps, barred)
+        plans = [*found.plans, *free.plans]
+        if not all(it.optimal and it.total_cost == plans[0].total_cost for it in plans):
+            return None
+        best = self._assembled(task, found)
+        return best if len(best.plans[0].steps) <= MAX_PLAN_STEPS else None
+
+    def _avoided_in(self, task: GroundTask) -> set[str]:
+        names = self.ground_names(self.avoided)
+        return names.union(it for it, name in task.stands_for.items() if name in names)
+
     def run(self, prepare: Callable[[GroundTask], GroundTask] = lambda task: task) -> Found:
         """The best plan whose steps can all run; failing that, the best that lacks an input."""
-        task, avoided = prepare(self.task()), self.ground_names(self.avoided)
-        avoided.update([it for it, name in task.stands_for.items() if name in avoided])
+        avoided = self._avoided_in(task := prepare(self.task()))
         if avoided or any(it.optional for it in self.grounding.subgoals.values()):
             # Most often everything fits, and then nothing needs a price.
             with suppress(PlanningLimitError):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from langgoap.grounding.symmetry import Symmetry
 from langgoap.model.action import ActionSpec
 from langgoap.model.catalog import Catalog
 from langgoap.model.constraints import Measure, Objective
@@ -26,6 +27,7 @@ class GroundTask:
         bookkeeping: For each action that takes no call, its subgoal, and whether it gives up an
             item and which.
         own_objectives: The objectives that are not the user's.
+        symmetry: The items that it leaves out, since others stand for them.
         is_exact: Whether it prices every plan as a run would, and none higher.
     """
 
@@ -33,6 +35,7 @@ class GroundTask:
     goal: Goal
     definitions: Catalog
     needed: Callable[[], Sequence[ActionSpec]]
+    symmetry: Symmetry = field(default_factory=Symmetry)
     changed: dict[str, ActionSpec] = field(default_factory=dict)
     barred: set[str] = field(default_factory=set)
     stands_for: dict[str, str] = field(default_factory=dict)

@@ -119,7 +119,7 @@ def _search(run: Run, search: Search, strategy: Any) -> Plan | str:
     cursor = next(iter(run.frontier.remaining), len(run.plan.actions)) if run.plan else 0
     search.solver = vetted(strategy, run.plan, cursor) if strategy else exactly
     try:
-        found = search.run()
+        found = search.best()
     except (PlanningLimitError, PlanRefused) as error:
         reason = run.grounding.readable(" ".join([str(error), *notes_on_failures(run.grounding)]))
         run.end("failed", reason)
