@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass
 from datetime import timedelta
 from importlib import import_module
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from langgoap.model import checks
 from langgoap.model.action import ActionSpec
@@ -114,9 +114,18 @@ class Plan:
     def __post_init__(self) -> None:
         actions = tuple(self.actions)
         waits = self.dependencies or [(i - 1,) if i else () for i in range(len(actions))]
-        fits = tuple(it.action for it in self.steps) == actions
-        steps = tuple(self.steps if fits else _numbered(actions))
+        steps = tuple(self.steps)
         checks.settle(self, actions=actions, dependencies=tuple(map(tuple, waits)), steps=steps)
+        if tuple([it.action for it in steps]) != actions:
+            object.__delattr__(self, "steps")
+
+    if not TYPE_CHECKING:  # or a misspelt attribute would pass
+
+        def __getattr__(self, name: str) -> Any:
+            """Steps that were not given are numbered on first use. Most plans are only drafts."""
+            if name == "steps":
+                checks.settle(self, steps=tuple(_numbered(self.actions)))
+            return object.__getattribute__(self, name)
 
     @property
     def action_names(self) -> list[str]:
