@@ -150,7 +150,7 @@ class CompiledGoapGraph(StoresChanges):
             host,
             is_streamed=options.pop("is_streamed", True),
             is_read=options.pop("is_read", True) or call.is_in_a_stream,
-            has_breakpoint=any(nodes == "*" or EXECUTOR in nodes for nodes in stops),
+            breakpoints={it for nodes in stops for it in (self.nodes if nodes == "*" else nodes)},
             waits_for_parents=stores and call.is_child and call.durability != "exit",
             rates={
                 **rates_among(call.config.get("callbacks")),

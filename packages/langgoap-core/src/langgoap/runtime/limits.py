@@ -11,7 +11,7 @@ from langgoap.model.values import total
 from langgoap.planning.route import left_of
 from langgoap.rules.ledger import price_of_undo
 from langgoap.rules.policies import Usage
-from langgoap.runtime.run import Run
+from langgoap.runtime.run import EXECUTOR, Run
 
 _ITEMS_AT_ONCE = 32  # enough to hide a service's latency, and few enough not to flood it
 
@@ -47,7 +47,7 @@ def usage(run: Run, next_action: ActionSpec) -> Usage:
 
 def most_at_once(run: Run) -> float:
     # A breakpoint ends the invocation, and would lose whatever ran in the background.
-    if run.graph.parallel is False or run.session.has_breakpoint:
+    if run.graph.parallel is False or EXECUTOR in run.session.breakpoints:
         return 1
     given = run.graph.max_concurrency or run.config.get("max_concurrency")
     return given or (_ITEMS_AT_ONCE if run.grounding.subgoals else math.inf)

@@ -1,7 +1,7 @@
 """What one call of `invoke` or `stream` keeps in memory. A resumed run starts without it."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -48,7 +48,7 @@ class Session:
     host: Host = field(default_factory=Host)
     is_streamed: bool = True  # if so, its reader may stop it after any superstep
     is_read: bool = True  # whether anyone may see its updates and progress events
-    has_breakpoint: bool = False  # one that stops the graph between two executor supersteps
+    breakpoints: Container[str] = ()  # the nodes before or after which the graph stops
     waits_for_parents: bool = False  # false if it has none, or they store nothing until they end
     rates: Rates = field(default_factory=dict)  # prices for the models that the price list lacks
     run: Any = None  # the `Run`, which the first node loads

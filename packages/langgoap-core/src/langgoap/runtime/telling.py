@@ -22,9 +22,7 @@ from langgoap.runtime.run import Run
 from langgoap.tracing import events
 from langgoap.tracing.tracers import contained, hooks, log_error
 
-# A failure is part of a normal run, so it is not printed unless logging is set up.
 _failures = logging.getLogger("langgoap.steps")
-_failures.addHandler(logging.NullHandler())
 
 
 def emit(run: Run, event: events.Event, record: StepRecord | None = None) -> Logic[None]:
@@ -64,10 +62,11 @@ def _is_safe(text: str, secrets: Secrets) -> bool:
 
 
 def log_failure(run: Run, who: str, error: BaseException) -> None:
-    secrets = run.known.secrets
-    log_error(
-        _failures, logging.WARNING, f"{who} failed: {secrets.error(error)}", error, secrets.mask
-    )
+    """A failure is part of a normal run, so it is not printed unless logging is set up."""
+    if _failures.hasHandlers() and _failures.isEnabledFor(logging.WARNING):
+        secrets = run.known.secrets
+        message = f"{who} failed: {secrets.error(error)}"
+        log_error(_failures, logging.WARNING, message, error, secrets.mask)
 
 
 def report(run: Run, record: StepRecord, *, success: bool, **details: Any) -> Logic[None]:

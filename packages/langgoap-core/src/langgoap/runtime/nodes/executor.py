@@ -20,6 +20,7 @@ from langgoap.model.errors import DefinitionError
 from langgoap.rules.records import Phase
 from langgoap.runtime import limits
 from langgoap.runtime.attempt import LATE, Attempt
+from langgoap.runtime.nodes.planner import planner
 from langgoap.runtime.recheck import recheck
 from langgoap.runtime.run import EXECUTOR, OBSERVER, PLANNER, Run
 from langgoap.runtime.steps import ending
@@ -36,12 +37,20 @@ _ROUNDS_IN_A_SUPERSTEP = 64  # then other tasks on the event loop get their turn
 def executor(run: Run) -> Logic[str]:
     session = run.session
     # With nothing to store and nobody to show it to, a step needs no superstep of its own.
-    is_watched = session.saver or session.is_streamed or session.has_breakpoint
+    is_watched = session.saver or session.is_streamed or EXECUTOR in session.breakpoints
     for _ in range(1 if is_watched else _ROUNDS_IN_A_SUPERSTEP):
         node = yield from _take_steps(run)
+        if node == PLANNER and not (is_watched or _shows_nodes(run)):
+            node = yield from planner(run)
         if node != EXECUTOR or get_runtime().drain_requested:
             break
     return node
+
+
+def _shows_nodes(run: Run) -> bool:
+    """Whether a trace, a parent's stream or a breakpoint would miss the planner's node."""
+    handlers = getattr(run.config.get("callbacks"), "handlers", None)
+    return bool(handlers or run.session.is_read or PLANNER in run.session.breakpoints)
 
 
 def _take_steps(run: Run) -> Logic[str]:
@@ -95,7 +104,7 @@ def _writes_ahead(run: Run) -> bool:
     needed = run.session.saver and (
         graph.has_guarded_actions or graph.policy or graph.budgets or limits.caps(run)
     )
-    if needed and run.session.has_breakpoint:
+    if needed and EXECUTOR in run.session.breakpoints:
         raise DefinitionError(
             "A breakpoint at the executor can't be told from a crash in mid-call, so it does not "
             "go with caps, policies, approvals, undo or FIRE_ONCE. Use require_human_approval, or "
