@@ -22,7 +22,7 @@ from examples.airline import Scripted
 from langgoap import ConstraintSpec, GoapMiddleware, goapify_tool
 
 SHORT, LONG = 10, 1000  # calls
-ROUNDS, WARM_UP = 30, 3
+ROUNDS, WARM_UP = 100, 3
 PER_MESSAGE = 20
 WINDOW = 200
 THREAD = {"configurable": {"thread_id": "1"}}
