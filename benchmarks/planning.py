@@ -137,7 +137,7 @@ def run_fast_downward(task: Task) -> Run:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
         with subprocess.Popen(command, cwd=folder, **pipes) as process:
             # The kernel only samples the time for this limit, so it gets some slack.
-            resource.prlimit(process.pid, resource.RLIMIT_CPU, (LIMIT + 2, LIMIT + 2))
+            resource.prlimit(process.pid, resource.RLIMIT_CPU, (LIMIT + 5, LIMIT + 5))
             process.communicate(sas)
         seconds = _children_time() - began
         if process.returncode:
