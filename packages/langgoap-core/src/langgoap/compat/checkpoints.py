@@ -1,6 +1,8 @@
 """What the runtime needs of LangGraph beyond its public names."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Literal
 
 from langchain_core.runnables import RunnableConfig
@@ -16,13 +18,24 @@ from langgoap.model.errors import GoapError
 
 Saver = BaseCheckpointSaver[Any]
 Pause = Literal["asked", "taken", "edited"]
-_PARENT_WAIT_SECONDS = 30
-_POLL_SECONDS = 0.02
+Write = tuple[str, str, Any]
+"""A pending write: its task, its channel and its value."""
+
+_CHECKPOINT_WAIT_SECONDS = 30
+_ANSWER_WAIT_SECONDS = 1  # none comes if it was given by its question's id
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.0005, 0.02
+NOT_STORED = "A call was not made, since the saver has stored nothing."
 
 
 def saver_in(config: RunnableConfig) -> Saver | None:
     """The saver of the graph that a node runs in."""
     return config["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER) or None
+
+
+def address_of(thread: object, namespace: str, checkpoint: str | None = None) -> RunnableConfig:
+    """That of a checkpoint; with none given, of the latest."""
+    at = {"thread_id": str(thread), "checkpoint_ns": namespace}
+    return {"configurable": at | ({"checkpoint_id": checkpoint} if checkpoint else {})}
 
 
 def read_checkpoint(saver: Saver, address: RunnableConfig) -> Logic[CheckpointTuple | None]:
@@ -32,6 +45,48 @@ def read_checkpoint(saver: Saver, address: RunnableConfig) -> Logic[CheckpointTu
         except RuntimeError as error:  # this saver has no lock against another thread's writes
             if not (isinstance(saver, InMemorySaver) and "during iteration" in str(error)):
                 raise
+
+
+def writes_of(saved: CheckpointTuple | None) -> list[Write]:
+    return (saved and saved.pending_writes) or []
+
+
+def _poll(look: Callable[[], Logic[object]], seconds: float) -> Logic[bool]:
+    """Whether `look` has come true within that time."""
+    deadline, pause = time.monotonic() + seconds, _FIRST_POLL_SECONDS
+    while not (yield from look()):
+        if time.monotonic() > deadline:
+            return False
+        yield Sleep(pause)
+        pause = min(2 * pause, _LONGEST_POLL_SECONDS)
+    return True
+
+
+def wait_until_stored(is_stored: Callable[[], Logic[object]]) -> Logic[None]:
+    """Wait for a checkpoint, which by default is stored in the background."""
+    if not (yield from _poll(is_stored, _CHECKPOINT_WAIT_SECONDS)):
+        raise GoapError(NOT_STORED)
+
+
+def _holds_an_answer(saver: Saver, address: RunnableConfig) -> Logic[bool]:
+    writes = writes_of((yield from read_checkpoint(saver, address)))
+    return any(it[:2] == (keys.NULL_TASK_ID, keys.RESUME) and it[2] is not None for it in writes)
+
+
+def _blank_answer(saver: Saver, address: RunnableConfig) -> Logic[None]:
+    yield Call.method(saver, "put_writes", address, [(keys.RESUME, None)], keys.NULL_TASK_ID)
+
+
+def blank_new_answer(saver: Saver, config: RunnableConfig) -> Logic[None]:
+    """Blank the answer that this invocation brought, or `invoke(None)` would bring it again.
+
+    The outermost graph keeps it, and stores it in the background.
+    """
+    options = config["configurable"]
+    running = options[keys.CONFIG_KEY_CHECKPOINT_MAP]
+    root = address_of(options["thread_id"], namespace := min(running, key=len), running[namespace])
+    yield from _poll(partial(_holds_an_answer, saver, root), _ANSWER_WAIT_SECONDS)
+    yield from _blank_answer(saver, root)
 
 
 class Invocation:
@@ -64,16 +119,12 @@ class Checkpoints:
         # Inside a `@task`, the parent's checkpoint is listed again under the task's namespace.
         first = {ids[namespace]: namespace for namespace in sorted(ids, key=len, reverse=True)}
         for namespace in sorted(first.values(), key=len):
-            at = {"checkpoint_ns": namespace, "checkpoint_id": ids[namespace]}
-            yield {"configurable": {"thread_id": self._thread, **at}}
-
-    def _read(self, address: RunnableConfig) -> Logic[CheckpointTuple | None]:
-        return (yield Call.method(self._saver, "get_tuple", address))  # type: ignore[no-any-return]
+            yield address_of(self._thread, namespace, ids[namespace])
 
     def pause(self) -> Logic[Pause | None]:
         """What has happened at this checkpoint before, if the node is not new to it."""
-        saved = yield from self._read(self._own)
-        writes = (saved and saved.pending_writes) or ()
+        saved = yield from read_checkpoint(self._saver, self._own)
+        writes = writes_of(saved)
         if questions := [value for _, channel, value in writes if channel == keys.INTERRUPT]:
             return "asked" if any(questions) else "taken"
         return "edited" if saved and saved.metadata.get("source") in ("update", "fork") else None
@@ -98,20 +149,10 @@ class Checkpoints:
         child again on `invoke(None)`: one "yes" would approve the next call too.
         """
         for address in self._parents:
-            saved = yield from self._read(address)
-            for task, channel, answer in (saved and saved.pending_writes) or ():
-                if (task, channel) == (keys.NULL_TASK_ID, keys.RESUME) and answer is not None:
-                    yield Call.method(self._saver, "put_writes", address, [(channel, None)], task)
+            if (yield from _holds_an_answer(self._saver, address)):
+                yield from _blank_answer(self._saver, address)
 
     def wait_for_parents(self) -> Logic[None]:
-        """Wait until the parents' checkpoints are stored, which by default is in the background.
-
-        A child's checkpoints are found through its parent's, so they are lost with it.
-        """
+        """A child's checkpoints are found through its parent's, so they are lost with it."""
         for address in self._parents:
-            for _ in range(int(_PARENT_WAIT_SECONDS / _POLL_SECONDS)):
-                if (yield from self._read(address)):
-                    break
-                yield Sleep(_POLL_SECONDS)
-            else:
-                raise GoapError("A FIRE_ONCE call was not made: its parent graph stored nothing.")
+            yield from wait_until_stored(partial(read_checkpoint, self._saver, address))

@@ -29,7 +29,15 @@ from langgraph.pregel._task_status import read_task_statuses
 from langgraph.types import Command
 
 from langgoap.compat import claimants
-from langgoap.compat.checkpoints import Invocation, Saver, read_checkpoint, saver_in
+from langgoap.compat.checkpoints import (
+    Invocation,
+    Saver,
+    address_of,
+    blank_new_answer,
+    read_checkpoint,
+    saver_in,
+    writes_of,
+)
 from langgoap.compat.claimants import ClaimState, Entry, has_lapsed
 from langgoap.drive import Call, Effect, Logic, Sleep, Spawn, Wait, run_async, run_sync
 from langgoap.model.errors import GoapError
@@ -190,12 +198,9 @@ class _Claim:
         self._task: str = options.get(keys.CONFIG_KEY_TASK_ID, "")
         self._namespace: str = options.get("checkpoint_ns", "")
         self._checkpoint: str = options.get("checkpoint_id") or ""
-        self._parents: dict[str, str] = (
-            options[keys.CONFIG_KEY_CHECKPOINT_MAP] if self._task else {}
-        )
-        if self._parents:
-            self._namespace = max(self._parents, key=len)
-            self._checkpoint = self._parents[self._namespace]
+        if running := self._task and options[keys.CONFIG_KEY_CHECKPOINT_MAP]:
+            self._namespace = max(running, key=len)
+            self._checkpoint = running[self._namespace]
         self.anchor, self._scope = anchor or self._checkpoint, scope or self._task
         self.took_over = False  # from a caller who never released it
         self._lapsed: set[str] = set()
@@ -257,7 +262,7 @@ class _Claim:
 
     def _wait_for_earlier_callers(self, saved: CheckpointTuple) -> Logic[None]:
         """One may be some steps ahead, in a call that this caller would take for a crash."""
-        is_asking = any(it[1] == keys.INTERRUPT and it[2] for it in _writes(saved))
+        is_asking = any(it[1] == keys.INTERRUPT and it[2] for it in writes_of(saved))
         earlier = None if self._task or is_asking else saved.metadata.get(_CLAIMED_AT)
         for checkpoint in filter(None, [saved.checkpoint["id"], cast("str | None", earlier)]):
             if _held.get(self._key(checkpoint), self) is not self:
@@ -321,23 +326,14 @@ class _Claim:
         Left there, it would be taken for the answer on the next `invoke(None)`.
         """
         scratchpad = self._options.get(keys.CONFIG_KEY_SCRATCHPAD)
-        if not scratchpad or (scratchpad.get_null_resume(False) is None and not scratchpad.resume):
-            return
-        namespace = min(self._parents, key=len)
-        root = self._address(self._parents[namespace], namespace)
-        deadline = time.monotonic() + _HANDOVER_SECONDS  # it is stored in the background
-        while time.monotonic() < deadline and not any(
-            it[:2] == (keys.NULL_TASK_ID, keys.RESUME) and it[2] is not None
-            for it in _writes((yield from read_checkpoint(self._saver, root)))
-        ):
-            yield Sleep(_POLL_SECONDS)
-        yield Call.method(self._saver, "put_writes", root, [(keys.RESUME, None)], keys.NULL_TASK_ID)
+        if scratchpad and (scratchpad.get_null_resume(False) is not None or scratchpad.resume):
+            yield from blank_new_answer(self._saver, {"configurable": self._options})
 
     def _entries(self, saved: CheckpointTuple | None) -> dict[str, Entry]:
         """The others' claims on the same thing."""
         found = {
             str(id): Entry(*json.loads(value))
-            for id, channel, value in _writes(saved)
+            for id, channel, value in writes_of(saved)
             if channel == SCHEDULED and isinstance(value, str) and str(id) != self._id
         }
         return {
@@ -347,7 +343,7 @@ class _Claim:
         }
 
     def _has_result(self, saved: CheckpointTuple | None) -> bool:
-        status = read_task_statuses(it for it in _writes(saved) if it[0] == self._task)
+        status = read_task_statuses(it for it in writes_of(saved) if it[0] == self._task)
         return any(it.finished for it in status.values())
 
     def _write(self, state: ClaimState, lease: float = 0) -> Logic[None]:
@@ -373,12 +369,8 @@ class _Claim:
     def _read(self, checkpoint: str | None) -> Logic[CheckpointTuple | None]:
         return read_checkpoint(self._saver, self._address(checkpoint))
 
-    def _address(self, checkpoint: str | None, namespace: str | None = None) -> RunnableConfig:
-        at = {
-            "thread_id": str(self._options["thread_id"]),
-            "checkpoint_ns": self._namespace if namespace is None else namespace,
-        }
-        return {"configurable": at | ({"checkpoint_id": checkpoint} if checkpoint else {})}
+    def _address(self, checkpoint: str | None) -> RunnableConfig:
+        return address_of(self._options["thread_id"], self._namespace, checkpoint)
 
     def _key(self, checkpoint: str | None) -> tuple[object, ...]:
         return os.getpid(), str(self._options["thread_id"]), checkpoint, self._scope
@@ -392,7 +384,3 @@ class _Claim:
             f"Another caller has resumed thread {str(self._options['thread_id'])!r}, or is running "
             "it, so this call did nothing. get_state(config) shows where the run is now."
         )
-
-
-def _writes(saved: CheckpointTuple | None) -> list[tuple[str, str, Any]]:
-    return (saved and saved.pending_writes) or []

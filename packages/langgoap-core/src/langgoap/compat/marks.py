@@ -5,6 +5,7 @@ of the node that wrote it, so that the node can tell a second run from its first
 """
 
 import json
+from functools import partial
 from typing import Any, Self
 from uuid import uuid4
 
@@ -14,16 +15,19 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 
-from langgoap.compat.checkpoints import read_checkpoint, saver_in
-from langgoap.drive import Call, Logic, Sleep
+from langgoap.compat.checkpoints import (
+    NOT_STORED,
+    address_of,
+    blank_new_answer,
+    read_checkpoint,
+    saver_in,
+    wait_until_stored,
+    writes_of,
+)
+from langgoap.drive import Call, Logic
 from langgoap.model.errors import GoapError
 
 _CHANNEL = "goap_mark"
-_LONGEST_WAIT_SECONDS = 30
-_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.0005, 0.1
-_POLLS_FOR_AN_ANSWER = 10  # none comes if it was given by its question's id
-_NOT_STORED = "A call was not made, since the saver has stored nothing."
-_LAST_ANSWER = keys.NULL_TASK_ID, keys.RESUME
 
 
 class Marks:
@@ -36,7 +40,7 @@ class Marks:
     def __init__(self, saver: BaseCheckpointSaver[Any], config: RunnableConfig) -> None:
         options = config["configurable"]
         self._call = options.get(keys.CONFIG_KEY_CALL)
-        self._saver, self._thread = saver, str(options["thread_id"])
+        self._saver, self._config, self._thread = saver, config, options["thread_id"]
         self._running: dict[str, str] = options[keys.CONFIG_KEY_CHECKPOINT_MAP]
         self._namespace = max(self._running, key=len)
         self.checkpoint = self._running[self._namespace]
@@ -47,10 +51,8 @@ class Marks:
         saver, durability = saver_in(config), config["configurable"].get(keys.CONFIG_KEY_DURABILITY)
         return cls(saver, config) if saver and durability != "exit" else None
 
-    def _address(self, checkpoint: str, namespace: str | None = None) -> RunnableConfig:
-        namespace = self._namespace if namespace is None else namespace
-        at = {"checkpoint_ns": namespace, "checkpoint_id": checkpoint}
-        return {"configurable": {"thread_id": self._thread, **at}}
+    def _address(self, checkpoint: str) -> RunnableConfig:
+        return address_of(self._thread, self._namespace, checkpoint)
 
     def write(self, checkpoint: str, mark: Any) -> Logic[None]:
         """Store JSON data at a checkpoint of the node's graph."""
@@ -59,18 +61,13 @@ class Marks:
 
     def read(self, checkpoint: str) -> Logic[list[Any]]:
         """The marks at a checkpoint, in any order."""
-        writes = (yield from self._writes(self._address(checkpoint))) or ()
+        writes = writes_of((yield from read_checkpoint(self._saver, self._address(checkpoint))))
         return [json.loads(value) for _, channel, value in writes if channel == _CHANNEL]
 
     def wait_until_stored(self) -> Logic[None]:
         """Wait for the node's checkpoint and its parents', which are stored in the background."""
-        waited, pause = 0.0, _FIRST_POLL_SECONDS
         for namespace, checkpoint in self._running.items():
-            while not (yield from self._is_stored(checkpoint, namespace)):
-                if waited > _LONGEST_WAIT_SECONDS:
-                    raise GoapError(_NOT_STORED)
-                yield Sleep(pause)
-                waited, pause = waited + pause, min(2 * pause, _LONGEST_POLL_SECONDS)
+            yield from wait_until_stored(partial(self._is_stored, checkpoint, namespace))
 
     def _is_stored(self, checkpoint: str, namespace: str) -> Logic[bool]:
         """The node's own graph knows that with no read, unless it has just been resumed."""
@@ -78,9 +75,10 @@ class Marks:
             loop = self._call.keywords["schedule_task"].__self__
             if storing := getattr(loop, "_put_checkpoint_fut", None):
                 if storing.done() and (storing.cancelled() or storing.exception()):
-                    raise GoapError(_NOT_STORED)
+                    raise GoapError(NOT_STORED)
                 return bool(storing.done())
-        return (yield from self._writes(self._address(checkpoint, namespace))) is not None
+        address = address_of(self._thread, namespace, checkpoint)
+        return (yield from read_checkpoint(self._saver, address)) is not None
 
     def pass_over_answers(self, question: object) -> Logic[tuple[int, GraphInterrupt]]:
         """Ask a question that no answer given so far may settle.
@@ -98,22 +96,5 @@ class Marks:
                 passed += 1
         except GraphInterrupt as pause:
             if passed:
-                yield from self._blank_last_answer()
+                yield from blank_new_answer(self._saver, self._config)
             return passed, pause
-
-    def _blank_last_answer(self) -> Logic[None]:
-        """The outermost graph keeps it, and stores a new one in the background."""
-        namespace = min(self._running, key=len)
-        root = self._address(self._running[namespace], namespace)
-        for _ in range(_POLLS_FOR_AN_ANSWER):
-            writes = yield from self._writes(root)
-            if any(it[:2] == _LAST_ANSWER and it[2] is not None for it in writes or ()):
-                break
-            yield Sleep(_LONGEST_POLL_SECONDS)
-        task, channel = _LAST_ANSWER
-        yield Call.method(self._saver, "put_writes", root, [(channel, None)], task)
-
-    def _writes(self, address: RunnableConfig) -> Logic[list[Any] | None]:
-        """A checkpoint's pending writes; `None` if it is not stored."""
-        saved = yield from read_checkpoint(self._saver, address)
-        return saved.pending_writes or [] if saved else None

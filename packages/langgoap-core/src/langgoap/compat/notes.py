@@ -18,6 +18,7 @@ from langgraph._internal import _constants as keys
 from langgraph._internal._config import ensure_config
 from langgraph.checkpoint.base import empty_checkpoint
 
+from langgoap.compat.checkpoints import address_of, read_checkpoint
 from langgoap.drive import Call, Logic, Sleep
 from langgoap.model.fingerprint import fingerprint
 
@@ -90,7 +91,7 @@ class Notes:
         """A note's JSON data, or `None`."""
         if self._saver is None:
             return json.loads(self._unsaved.get(name, "null"))
-        saved = yield Call.method(self._saver, "get_tuple", self._address(name))
+        saved = yield from read_checkpoint(self._saver, self._address(name))
         return saved and json.loads(saved.checkpoint["channel_values"][_CHANNEL])
 
     def write(self, name: str, data: Any) -> Logic[None]:
@@ -104,5 +105,4 @@ class Notes:
         yield Call.method(self._saver, "put", self._address(name), checkpoint, metadata, versions)
 
     def _address(self, name: str) -> RunnableConfig:
-        namespace = f"{_NAMESPACE}:{fingerprint(name)}"
-        return {"configurable": {"thread_id": self._thread, "checkpoint_ns": namespace}}
+        return address_of(self._thread, f"{_NAMESPACE}:{fingerprint(name)}")
