@@ -11,6 +11,7 @@ from threading import Barrier, Event
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_tool_call
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -115,6 +116,37 @@ def test_j7_two_threads_answer_at_once(host, run, tmp_path):
         check(call, graph, log, endings)
         refusals += "refused" in endings
     assert refusals
+
+
+def test_a_caller_who_comes_just_after_an_answer_does_not_take_its_call():
+    arrivals, is_late, paid = [], Event(), []
+
+    @wrap_tool_call
+    def hold_up_the_first(request, handler):
+        arrivals.append(request)
+        if len(arrivals) == 1:
+            time.sleep(0.05)  # for the answer's checkpoint to be stored
+            late.append(pool.submit(answer, plainly, agent, "race", "no"))
+            assert is_late.wait(60)
+            time.sleep(0.1)
+        is_late.set()
+        return handler(request)
+
+    @tool
+    def pay() -> str:
+        """Pay the bill."""
+        paid.append(True)
+        return "paid"
+
+    guard = GoapMiddleware([goapify_tool(pay, effects={"done": True}, require_human_approval=True)])
+    model, late = Parent(turns=[[("pay", {})]]), []
+    agent = create_agent(
+        model, [pay], middleware=[hold_up_the_first, guard], checkpointer=InMemorySaver()
+    )
+    agent.invoke(say(), config_of("race"))
+    with ThreadPoolExecutor(1) as pool:
+        assert answer(plainly, agent, "race", "yes") == "yes"
+    assert (late[0].result(), paid) == ("refused", [True])
 
 
 def worker(number, kind, url, is_async, races, start, endings):

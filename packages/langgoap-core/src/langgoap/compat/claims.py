@@ -144,7 +144,12 @@ def claim_answer(config: RunnableConfig) -> Logic[str | None]:
 
 
 def claim_call(
-    config: RunnableConfig, answered_at: str | None, call_id: str, call: Effect
+    config: RunnableConfig,
+    answered_at: str | None,
+    call_id: str,
+    call: Effect,
+    *,
+    has_answered: bool = False,
 ) -> Logic[Any]:
     """In a later node of the same graph, make the call that the answer allowed.
 
@@ -155,6 +160,7 @@ def claim_call(
         answered_at: What `claim_answer` gave. With `None` the call is simply made.
         call_id: Tells apart the calls that one answer allowed.
         call: The call, whose result is returned.
+        has_answered: Whether it was this caller's answer. If not, that one gets a head start.
 
     Raises:
         ThreadBusy: Another caller makes the call. Let it pass out of the node.
@@ -162,6 +168,8 @@ def claim_call(
     """
     saver = saver_in(config)
     claim = saver and answered_at and _Claim(saver, config, answered_at, f"call {call_id}")
+    if claim and not has_answered:
+        yield from claim.wait_for_answerer()
     if not (claim and (yield from claim.take())):
         return (yield call)
     yield from claim.keep()
@@ -231,6 +239,15 @@ class _Claim:
                 yield from self._drop_answer()
             raise
         return True
+
+    def wait_for_answerer(self) -> Logic[None]:
+        """A caller who has just answered is on its way to the call, and must not be the refused."""
+        entries = self._all_entries((yield from self._read(self.anchor))).values()
+        now = time.monotonic()
+        answers = [it.at for it in entries if it.scope == it.task and not has_lapsed(it, now)]
+        if answers and not any(it.scope == self._scope for it in entries):
+            left = max(answers) + _HANDOVER_SECONDS - time.time()
+            yield Sleep(min(max(left, 0), _HANDOVER_SECONDS))
 
     def take_new(self) -> Logic[None]:
         """Claim a checkpoint that this caller has just stored."""
@@ -329,18 +346,17 @@ class _Claim:
         if scratchpad and (scratchpad.get_null_resume(False) is not None or scratchpad.resume):
             yield from blank_new_answer(self._saver, {"configurable": self._options})
 
-    def _entries(self, saved: CheckpointTuple | None) -> dict[str, Entry]:
-        """The others' claims on the same thing."""
+    def _all_entries(self, saved: CheckpointTuple | None) -> dict[str, Entry]:
         found = {
             str(id): Entry(*json.loads(value))
             for id, channel, value in writes_of(saved)
             if channel == SCHEDULED and isinstance(value, str) and str(id) != self._id
         }
-        return {
-            id: it
-            for id, it in found.items()
-            if it.scope == self._scope and it.state != "withdrawn"
-        }
+        return {id: it for id, it in found.items() if it.state != "withdrawn"}
+
+    def _entries(self, saved: CheckpointTuple | None) -> dict[str, Entry]:
+        """The others' claims on the same thing."""
+        return {id: it for id, it in self._all_entries(saved).items() if it.scope == self._scope}
 
     def _has_result(self, saved: CheckpointTuple | None) -> bool:
         status = read_task_statuses(it for it in writes_of(saved) if it[0] == self._task)

@@ -139,7 +139,11 @@ class GoapMiddleware(AgentMiddleware[GuardedState, Any]):
             with suppress(CallInDoubt):
                 name = f"{call_id}/{crashes}"
                 reply: Reply = yield from claim_call(
-                    request.runtime.config, thread.checkpoint, name, once
+                    request.runtime.config,
+                    thread.checkpoint,
+                    name,
+                    once,
+                    has_answered=bool(thread.live),
                 )
                 break
         return reply
