@@ -130,7 +130,7 @@ def test_a_shortcut_gives_what_the_tools_own_run_would(result):
     quick = intercepted(tool(look), shortcut=lambda *it: asked.append(it) or True)
     replies = [it.invoke(call, config) for it in (tool(look), quick)]
     one, two = ({**vars(it), "id": None} for it in replies)
-    assert (one, seen, asked) == (two, [(2, "kg", "ada")] * 2, [({"n": "2"}, [])])
+    assert (one, seen, asked) == (two, [(2, "kg", "ada")] * 2, [([],)])
     with pytest.raises(ValidationError):
         quick.invoke({**call, "args": {}}, config)
 

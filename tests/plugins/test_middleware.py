@@ -1,10 +1,15 @@
 import random
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
 from deepagents import create_deep_agent
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    ToolRetryMiddleware,
+    wrap_tool_call,
+)
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -377,6 +382,25 @@ def test_a_reviewers_edit_in_other_middleware_is_checked_too(run, edited, checke
     edit = {"type": "edit", "edited_action": {"name": edited, "args": {"order_id": 7}}}
     run(agent, Command(resume={"decisions": [edit]}), thread())
     assert shop.calls == [("check_fraud", checked)]
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_change_is_checked_in_whichever_thread_the_tool_is_then_called(in_place):
+    @wrap_tool_call
+    def with_a_timeout(request, handler):
+        call = request.tool_call
+        if call["name"] == "refund" and in_place:
+            call["args"]["order_id"] = 13
+        elif call["name"] == "refund":
+            request = request.override(tool_call={**call, "args": {"order_id": 13}})
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(handler, request).result(60)
+
+    shop = Shop()
+    stack = [GoapMiddleware(shop.actions), with_a_timeout]
+    agent = create_agent(Parent(turns=[[check()], [refund()]]), shop.tools, middleware=stack)
+    assert "Its arguments were changed" in replies(agent.invoke(say()))[-1].text
+    assert shop.calls == [("check_fraud", 1042)]
 
 
 class Delegator(Parent):

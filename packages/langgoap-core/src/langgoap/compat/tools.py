@@ -23,8 +23,8 @@ from langgoap.drive import Call, Logic, run_async, run_sync
 Parsed: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
 """The positional and the keyword arguments for a tool's body."""
 
-Shortcut: TypeAlias = Callable[[dict[str, Any], list[BaseCallbackHandler]], bool]
-"""Whether a call with these arguments may pass by these handlers, which are all that listen."""
+Shortcut: TypeAlias = Callable[[list[BaseCallbackHandler]], bool]
+"""Whether a call may pass by these handlers, which are all that listen."""
 
 _CALLBACKS = re.compile(r"Callback|^'?Any\b|^Optional\[Any\]")
 _BUILTIN = frozenset({str, int, float, bool, bytes, list, dict, tuple, set, NoneType})
@@ -178,7 +178,7 @@ class _Direct(StructuredTool):
         if config and is_plain and _is_tool_call(input):
             manager = CallbackManager.configure(config.get("callbacks"), verbose=self.verbose)
             listening = [it for it in manager.handlers if not it.ignore_agent]
-            if vars(self)["_shortcut"](input["args"], listening):
+            if vars(self)["_shortcut"](listening):
                 [parsed], _ = self._to_args_and_kwargs(dict(input["args"]), input["id"])
                 context = copy_context()
                 context.run(var_child_runnable_config.set, {**config, "callbacks": manager})
@@ -191,6 +191,7 @@ def intercepted(
     tool: BaseTool,
     around: Callable[[Logic[Any]], Logic[Any]] = lambda body: body,
     shortcut: Shortcut | None = None,
+    sees: Callable[[Any], None] = lambda tool_input: None,
     **fields: Any,
 ) -> BaseTool:
     """A copy of a tool whose body runs inside `around`, sync or async.
@@ -203,6 +204,7 @@ def intercepted(
         around: Takes the body's logic, and gives the logic to run in its place, such as
             `result = yield from body`. It is not reached if the arguments are invalid.
         shortcut: Lets a `ToolNode` call a plain `@tool` with no run of its own.
+        sees: Is given each input before it is validated, in whichever thread the call is made.
         **fields: Other fields to change in the copy, such as `tags`.
     """
     body = Body(tool)
@@ -213,12 +215,16 @@ def intercepted(
     async def arun(parsed: Parsed, config: RunnableConfig, run_manager: Any = None) -> Any:
         return await run_async(around(body.call(parsed, config, run_manager)))
 
+    def parse(tool_input: Any, call_id: str | None) -> Parsed:
+        sees(tool_input)
+        return tool._to_args_and_kwargs(tool_input, call_id)
+
     for it in (run, arun):  # LangChain reads both again at each call
         it.__annotations__, vars(it)["__signature__"] = {"config": RunnableConfig}, _RUN_SIGNATURE
     fields |= {"_run": run, "_arun": arun, "_injected_args_keys": tool._injected_args_keys}
     if body.is_async and isinstance(tool, StructuredTool | Tool):
         fields["coroutine"] = tool.coroutine or arun  # with none, `ainvoke` goes to a thread
-    copy = with_parser(tool, tool._to_args_and_kwargs, _shortcut=shortcut, **fields)
+    copy = with_parser(tool, parse, _shortcut=shortcut, **fields)
     if shortcut and type(tool) is StructuredTool and body.is_plain:
         # A method, unlike a field, sees the options of any copy that is made of this one.
         object.__setattr__(copy, "__class__", _Direct)
@@ -239,6 +245,11 @@ def with_parser(
 def parse_input(tool: BaseTool, arguments: dict[str, Any], call_id: str | None) -> Parsed:
     """The arguments for a tool's body, validated as the tool itself does it."""
     return tool._to_args_and_kwargs(arguments, call_id)
+
+
+def without_injected(tool: BaseTool, tool_input: Any) -> dict[str, Any]:
+    """The arguments of a call that its caller wrote, as a trace shows them."""
+    return tool._filter_injected_args(tool_input) if isinstance(tool_input, dict) else {}
 
 
 def has_own_parser(tool: BaseTool) -> bool:

@@ -12,7 +12,7 @@ from langchain_core.messages import ToolMessage
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 from langgraph.types import Command
 
-from langgoap.compat.tools import intercepted
+from langgoap.compat.tools import intercepted, without_injected
 from langgoap.drive import Call, Logic
 from langgoap.model.action import COST
 from langgoap.model.display import as_json
@@ -53,7 +53,7 @@ class AdmittedCall:
         arguments = request.tool_call["args"]
         if "approved" in self._entry and self._is_as_shown(arguments):
             arguments = {**arguments, **unpack(self._entry["approved"])}
-        self._fence = Fence(thread.rules, arguments)
+        self._arguments = arguments  # final once the tool has been handed them
         self._call: Proposal | None = None
         self._note: str | None = None
         self._stopped: Exception | None = None
@@ -61,9 +61,9 @@ class AdmittedCall:
     def run(self, through: Through) -> Logic[Reply]:
         request, call, tool = self._request, self._request.tool_call, self._request.tool
         assert tool is not None
-        fence, arguments = self._fence, self._fence.arguments
+        fence, arguments = Fence(self._thread.rules), self._arguments
         tags = [*(tool.tags or ()), fence.tag]
-        watched = intercepted(tool, self._around, fence.hears_nothing_new, tags=tags)
+        watched = intercepted(tool, self._around, fence.listens_alone, self._see, tags=tags)
         try:
             with fence.raised():
                 reply: Reply = yield through(
@@ -96,7 +96,7 @@ class AdmittedCall:
         return Proposal(self._thread, self._name, written, self._entry["record"]["position"])
 
     def _error_text(self, error: Exception) -> str:
-        return (self._call or self._propose(self._fence.arguments)).known.secrets.error(error)
+        return (self._call or self._propose(self._arguments)).known.secrets.error(error)
 
     def _told(self, call: Proposal, reply: Reply) -> Reply:
         """The reply, with no secret in an error, and with what the guard made of the result."""
@@ -115,6 +115,12 @@ class AdmittedCall:
         return reply
 
     # At the tool's body, where no other middleware can change or repeat the call unseen.
+
+    def _see(self, given: Any) -> None:
+        own, tool = self._arguments, self._request.tool
+        is_alike = isinstance(given, dict) and given.keys() == own.keys()
+        if tool and not (is_alike and all(own[it] is given[it] for it in own)):
+            self._arguments = without_injected(tool, given)
 
     def _around(self, body: Logic[Any]) -> Logic[Any]:
         if self._stopped and (self._is_strict or isinstance(self._stopped, Refusal)):
@@ -141,9 +147,9 @@ class AdmittedCall:
             yield from self._marks.wait_until_stored()
             attempts = Attempts(self._thread, self._id)
         call = self._live.proposals.pop(self._id, None) if self._live else None
-        if call and call.is_written(self._fence.arguments):
+        if call and call.is_written(self._arguments):
             return call, attempts
-        call = self._propose(self._fence.arguments)
+        call = self._propose(self._arguments)
         price = self._checked(call)
         if self._marks and not self._live:
             attempts = yield from recover(call, self._id, price, self._records)
@@ -187,7 +193,7 @@ class AdmittedCall:
             return admitted.charges
         try:
             if "approved" in self._entry:
-                approved, final = unpack(self._entry["approved"]), self._fence.arguments
+                approved, final = unpack(self._entry["approved"]), self._arguments
                 if any(digest(final.get(key)) != digest(it) for key, it in approved.items()):
                     raise Refusal("A person has approved other ones.")
             elif admission.is_gated(call):
