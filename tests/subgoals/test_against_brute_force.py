@@ -15,6 +15,7 @@ from langgoap import (
     GoapGraph,
     Subgoal,
     condition,
+    explain,
     plan,
 )
 
@@ -107,6 +108,14 @@ def test_subgoals_are_planned_and_run_as_brute_force_says():
         assert (rank, found.optimal) == (best, True), seed
         result = GoapGraph([*actions, small]).invoke(goal, start)
         assert (result["status"], cost_of(result, actions)) == ("goal_achieved", best), seed
+
+
+def test_an_explanation_names_only_what_the_user_wrote():
+    for seed in range(SEEDS // 2):
+        actions, small, goal = task_with_subgoals(Random(seed))
+        for action in actions:
+            text = str(explain({"x": 0, "y": 0}, goal, [*actions, small], action))
+            assert not {"<", "@"} & set(text) and "soft goal" not in text, seed
 
 
 def test_a_replan_in_the_middle_counts_on_the_calls_that_were_made():

@@ -28,6 +28,10 @@ def have(key: str) -> str:
     return f"<have {key}>"
 
 
+def is_bookkeeping(name: str) -> bool:
+    return name.startswith("<") and name.endswith(">")
+
+
 def in_words(text: str) -> str:
     for pattern, words in _WORDS:
         text = pattern.sub(words, text)

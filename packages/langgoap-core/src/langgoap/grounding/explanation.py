@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from langgoap.grounding.bookkeeping import in_words
+from langgoap.grounding.bookkeeping import in_words, is_bookkeeping
 from langgoap.grounding.reasons import missing_inputs, why_no_plan
 from langgoap.grounding.search import Found, Search
 from langgoap.grounding.task import GroundTask
@@ -83,13 +83,15 @@ def _about(name: str, found: Found, search: Search) -> Iterator[str]:
 
 
 def _purpose(name: str, found: Found, search: Search) -> str:
-    task, grounding, copies = found.task, search.grounding, search.ground_names([name])
+    task, grounding, copies = found.task, search.grounding, search.ground_names([name], found.task)
     steps = [task[it] for it in found.ground[0].action_names]
     first = next(at for at, it in enumerate(steps) if it.name in copies)
-    gives, needs = writes(steps[first], task.catalog), []
+    written = (key for it in steps if it.name in copies for key in writes(it, task.catalog))
+    gives, needs = {key for key in written if not is_bookkeeping(key)}, []
     for it in steps[first + 1 :]:
         subgoal = task.bookkeeping.get(it.name, ("",))[0]
-        who = repr(it.name) if grounding.find(it.name) else "a soft goal"
+        step = grounding.find(task.stands_for.get(it.name, it.name))
+        who = repr(step.name) if step else "a soft goal"
         needs.append(
             (f"the subgoal {subgoal!r}" if subgoal else who, [*it.preconditions, *it.inputs])
         )
@@ -111,7 +113,7 @@ def _through(name: str, task: GroundTask, search: Search) -> GroundTask:
         return replace(part, outputs=(*part.outputs, _THROUGH)) if part in last else part
 
     task.needed = lambda: task.definitions
-    for it in map(task.__getitem__, sorted(search.ground_names([name]))):
+    for it in map(task.__getitem__, sorted(search.ground_names([name], task))):
         task.put(it.but(outputs=(*it.outputs, _THROUGH)))
     task.change_goals(marked)
     return task

@@ -104,7 +104,7 @@ class Search:
             may_give_up=may_give_up,
             whole=to_explain,
         )
-        task.barred.update(self.blacklisted, self.ground_names(self.blacklisted))
+        task.barred.update(self.blacklisted, self.ground_names(self.blacklisted, task))
         if known.records or known.values.derived:
             apply_history(task, grounding, may_retry=not to_explain)
         if grounding.own and not to_explain:
@@ -114,11 +114,12 @@ class Search:
         lift_predicates(task, grounding)
         return task
 
-    def ground_names(self, names: Collection[str]) -> set[str]:
-        """The names of these actions, in every scope."""
+    def ground_names(self, names: Collection[str], task: GroundTask) -> set[str]:
+        """The names of these actions in every scope, and of their variants in a task."""
         own = self.grounding.own.values() if names else ()
-        shared = {it for it in names if it in self.expected.by_name}
-        return shared.union(it.name for it in own if it.action.name in names)
+        found = {it for it in names if it in self.expected.by_name}
+        found.update(it.name for it in own if it.action.name in names)
+        return found.union(it for it, name in task.stands_for.items() if name in found)
 
     def _take_turns(self, task: GroundTask, overlaps: Callable[[ActionSpec], bool]) -> None:
         """A step that runs alone holds all of a capacity of which the others hold one."""
@@ -140,7 +141,7 @@ class Search:
     def _with_items_alike(self) -> Found | None:
         """The best plan that treats them all the same, if that is sure to be the best of all."""
         task = self.task()
-        barred = _lacking(task, task.catalog) | self._avoided_in(task)
+        barred = _lacking(task, task.catalog) | self.ground_names(self.avoided, task)
         found = free = self._solve(task, barred)
         if not found.plans or found.plans[0].schedule:
             return None
@@ -153,13 +154,9 @@ class Search:
         best = self._assembled(task, found)
         return best if len(best.plans[0].steps) <= MAX_PLAN_STEPS else None
 
-    def _avoided_in(self, task: GroundTask) -> set[str]:
-        names = self.ground_names(self.avoided)
-        return names.union(it for it, name in task.stands_for.items() if name in names)
-
     def run(self, prepare: Callable[[GroundTask], GroundTask] = lambda task: task) -> Found:
         """The best plan whose steps can all run; failing that, the best that lacks an input."""
-        avoided = self._avoided_in(task := prepare(self.task()))
+        avoided = self.ground_names(self.avoided, task := prepare(self.task()))
         if avoided or any(it.optional for it in self.grounding.subgoals.values()):
             # Most often everything fits, and then nothing needs a price.
             with suppress(PlanningLimitError):
