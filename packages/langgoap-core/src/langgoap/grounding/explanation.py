@@ -99,7 +99,7 @@ def _purpose(name: str, found: Found, search: Search) -> str:
         needs.append(("the goal", part.keys))
         needs += [("a soft goal", list(it.conditions)) for it in part.soft_goals]
     for who, keys in needs:
-        if shared := [unscoped(key) for key in keys if key in gives]:
+        if shared := [*dict.fromkeys(unscoped(key) for key in keys if key in gives)]:
             is_called = shared[0] in grounding.subgoals
             return f"{who} calls it" if is_called else f"{who} needs {listed(shared)}"
     return "it changes what a later step costs or does"
