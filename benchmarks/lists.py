@@ -1,6 +1,7 @@
 """Two tools for each item of a list, beside hand-written `Send` graphs. They take turns."""
 
 import asyncio
+import gc
 import operator
 import sqlite3
 import tempfile
@@ -97,6 +98,7 @@ def measure(builder, items, saver="none", method="invoke", failing=False):
             (on_disk := SqliteSaver(database)).setup()
             savers = {"none": None, "memory": InMemorySaver(), "SQLite": on_disk}
             graph = builder.compile(savers[saver])
+            gc.collect()  # so that no side pays for another's garbage
             began = time.perf_counter()
             result = getattr(graph, method)({"world_state": {"urls": urls}}, config)
             result = asyncio.run(result) if method == "ainvoke" else result
@@ -107,7 +109,6 @@ def measure(builder, items, saver="none", method="invoke", failing=False):
 
 
 def _medians(*cases):
-    """Not the best, which would be the one run that no full garbage collection fell into."""
     rounds = [[measure(*case) for case in cases] for _ in range(ROUNDS)]
     return [median_low(side) for side in zip(*rounds, strict=True)]
 
