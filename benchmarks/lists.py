@@ -44,9 +44,10 @@ def summarize(page: str) -> str:
 
 def planned(cap=None):
     priced = {"read_only": True, "resources": {"cost_usd": 0.01}}
+    thrifty = {"read_only": True, "resources": {"cost_usd": 0.005}}
     actions = [
         goapify_tool(fetch, result_key="page", **priced),
-        goapify_tool(mirror, result_key="page", cost=2, **priced),
+        goapify_tool(mirror, result_key="page", cost=2, **thrifty),
         goapify_tool(summarize, result_key="summary", **priced),
     ]
     goal = GoalSpec(
@@ -136,6 +137,7 @@ def _growth():
     for name, cap, failing in (
         ("Plain", None, False),
         ("A cap", 25, False),
+        ("A cap that sends half to the mirror", 17.5, False),
         ("A cap, and one in ten fails", 25, True),
     ):
         for saver in ("none", "SQLite"):
