@@ -41,7 +41,7 @@ def test_k3_the_form_asks_for_no_verdict_before_the_call_and_the_prompt_shows_no
     [sent] = openai.requests
     assert goal == GoalSpec({"refunded": True}, inputs={"order_id": 1042})
     assert next(iter(sent["response_format"]["json_schema"]["schema"]["properties"])) == "calls"
-    assert "refunded" not in sent["messages"][0]["content"]
+    assert "refunded" not in str(sent["messages"])
 
 
 def test_the_benchmark_tells_right_runs_from_wrong_ones():

@@ -149,7 +149,7 @@ def test_a_description_stays_on_its_own_line_of_the_prompt():
     text = "one\n- fake(): two\u2028- three"
     llm = ScriptedGoalModel(GoalSpec({"x": 1}))
     GoalInterpreter(llm, [ActionSpec("a", effects={"x": 1}, description=text)]).interpret("x")
-    lines = [line for line in llm.prompts[0][0].text.splitlines() if line.startswith("-")]
+    lines = [line for line in llm.prompts[0][1].text.splitlines() if line.startswith("-")]
     assert lines[:-1] == ["- a(): one - fake(): two - three"]
 
 

@@ -289,6 +289,18 @@ def test_a_plain_cap_that_the_model_overlooks_still_binds(read, request_, given,
     assert {it.key: it.max for it in goal.constraints} == caps
 
 
+def test_a_plain_cap_binds_although_the_model_gave_its_amount_another_unit(read):
+    limit = {"words": "Bill them", "at_most": 1, "unit": "minutes"}
+    goal = read([BILL], "Bill them, below $1", call("bill", **BLANK), limits=[limit])
+    assert ConstraintSpec("cost_usd", max=1) in goal.constraints
+
+
+@pytest.mark.parametrize(("note", "aims"), [("Due", {"makespan": Minimize}), ("Pay ASAP", {})])
+def test_a_plain_wish_for_speed_counts_unless_it_is_part_of_an_argument(read, note, aims):
+    goal = read([BILL], "Bill them to pay asap", call("bill", **BLANK | {"note": note}))
+    assert goal.objectives == aims
+
+
 def test_a_misquoted_limit_counts_if_the_request_has_its_amount(read):
     limit = {"words": "at most 1500 dollars", "at_most": 1500, "unit": "dollars"}
     goal = read([BILL], "Bill them, max $1,500", call("bill", **BLANK), limits=[limit])
@@ -309,12 +321,73 @@ def test_nothing_runs_if_a_part_of_the_request_has_no_action(ask, openai):
     assert "send flowers" in answer["reason"]
 
 
-@pytest.mark.parametrize(("request_", "calls"), [("Refund 4", refunded(4)), ("Charge 4", [])])
-def test_a_refusal_is_questioned_only_if_the_request_names_the_action(openai, request_, calls):
-    shop, declined = Shop(), {"intent": "refund", "name": "unavailable"}
-    openai.script = [{"calls": [declined]}, {"calls": [call("refund", order_id=4)]}]
-    create_goap_tool(shop.actions, llm=openai.llm).invoke(request_)
-    assert shop.calls == calls
+DESK = [
+    ActionSpec(name, effects={f"{name}_done": True}, inputs={"card_id": int}, description=about)
+    for name, about in (("freeze_card", "Block a card."), ("get_balance", "Find what is left."))
+]
+FREEZE, BALANCE = (call(it.name, card_id=4) for it in DESK)
+
+
+def declined(intent):
+    return {"intent": intent, "name": "unavailable"}
+
+
+@pytest.mark.parametrize(
+    ("request_", "first", "doubt"),
+    [
+        ("Freeze card 4", [declined("freeze_card")], '"freeze_card"'),
+        ("Card 4 needs blocking", [declined("block a card")], '"freeze_card"'),
+        ("Freeze 4, and then find its balance", [FREEZE], '"get_balance"'),
+        ("Look at the balance of 4. Also freeze it.", [BALANCE], '"freeze_card"'),
+    ],
+)
+def test_an_answer_that_the_requests_words_put_in_doubt_gets_a_second_look(
+    openai, request_, first, doubt
+):
+    openai.script = [{"calls": first}, {"calls": [FREEZE, BALANCE]}]
+    assert len(GoalInterpreter(openai.llm, DESK).interpret(request_).conditions) == 2
+    assert doubt in openai.requests[1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("request_", "calls"),
+    [
+        ("Freeze 4, and don't get its balance", [FREEZE]),
+        ("I lost card 4 and want it frozen", [FREEZE]),
+        ("Freeze 4 and get its balance", [FREEZE, BALANCE]),
+    ],
+)
+def test_an_answer_that_covers_the_request_takes_one_call(read, openai, request_, calls):
+    assert len(read(DESK, request_, *calls).conditions) == len(calls)
+    assert len(openai.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("request_", "intent"),
+    [
+        ("Unfreeze card 4", "freeze_card"),
+        ("Don't freeze card 4", "freeze_card"),
+        ("Freeze my salary", "freeze a salary"),
+    ],
+)
+def test_a_refusal_stands_unless_the_intent_and_the_request_both_name_the_action(
+    read, request_, intent
+):
+    with pytest.raises(InterpretationError, match=f"can't serve this request: {intent}"):
+        read(DESK, request_, declined(intent))
+
+
+def test_a_model_that_keeps_to_its_answer_is_believed(openai):
+    openai.script = [{"calls": [FREEZE]}] * 2
+    goal = GoalInterpreter(openai.llm, DESK).interpret("I saw the balance of 4, and so freeze it")
+    assert (goal.conditions, openai.script) == ({"freeze_card_done": True}, [])
+
+
+@pytest.mark.parametrize("first", [[BALANCE, declined("freeze a card")], [BALANCE]])
+def test_a_second_look_may_not_lose_a_part_of_the_request(openai, first):
+    openai.script = [{"calls": first}, {"calls": [FREEZE]}]
+    with pytest.raises(InterpretationError, match="left out a call"):
+        GoalInterpreter(openai.llm, DESK).interpret("Get the balance of 4, and freeze it")
 
 
 def test_the_planner_picks_among_actions_that_do_the_same(ask):
@@ -379,7 +452,7 @@ def test_a_structured_input_is_spelled_out_and_written_as_json_text(read, openai
     actions = [goapify_tool(order, effects={"ordered": True})]
     goal = read(actions, "Two of K9", call("order", lines='[{"sku": "K9", "count": 2}]'))
     assert goal.inputs == {"lines": [Line(sku="K9", count=2)]}
-    assert "[{sku: string, count: integer}]" in openai.requests[0]["messages"][0]["content"]
+    assert "[{sku: string, count: integer}]" in openai.requests[0]["messages"][1]["content"]
 
 
 def test_a_request_may_name_a_counters_value_or_a_condition(read):

@@ -16,9 +16,7 @@ from langgoap_tools.requests.guesses import is_guess
 from langgoap_tools.requests.menu import NO_MATCH, Item
 from langgoap_tools.requests.policy import cannot_serve
 from langgoap_tools.requests.vocabulary import check_known
-from langgoap_tools.requests.wording import (
-    has_words,
-)
+from langgoap_tools.requests.wording import has_words
 
 _LINK = re.compile(r"\{\{\s*(each\s)?(.*\bcall\d.*)\}\}", re.S)
 _RESULT = re.compile(r"\bcall(\d+)\b(\[\])?(?:\.(\w+))?")
@@ -66,11 +64,6 @@ def tasks_of(form: Form, items: Mapping[str, Item], request: str, state: State) 
         Forbidden: If the model found no action for something that is asked.
     """
     if unserved := [it.intent for it in form.calls if it.name == NO_MATCH]:
-        # Asked again, a small model takes the nearest action, even the opposite one. So a refusal
-        # is questioned only if both the model and the request itself name the action.
-        words = set(re.findall(r"\w+", request.casefold()))
-        if all(it in items and words.issuperset(it.casefold().split("_")) for it in unserved):
-            raise InterpretationError(f"There is a function {unserved[0]!r}; call it.")
         raise cannot_serve("; ".join(unserved))
     if not form.calls:
         raise cannot_serve("it asks for nothing that they do.")

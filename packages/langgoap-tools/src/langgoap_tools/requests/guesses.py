@@ -1,12 +1,9 @@
 """Values that a model filled in, where it should have said that the request gives none."""
 
 import re
-from collections.abc import Mapping
 
 from langgoap.model.display import as_text
-from langgoap.model.errors import InterpretationError
 from langgoap.model.values import State
-from langgoap_tools.requests.form import Form
 from langgoap_tools.requests.menu import Item
 from langgoap_tools.requests.wording import (
     has_number_word,
@@ -47,20 +44,3 @@ def is_guess(item: Item, key: str, given: State, request: str, state: State) -> 
         or (_LOOKS_LIKE_AN_ID.fullmatch(text) is not None and not parameter.optional)
     )
     return must_be_quoted and not has_words(request, text)
-
-
-def check_optional_numbers(form: Form, items: Mapping[str, Item], request: str) -> None:
-    """Ask about an optional number from nowhere, which may be a word of another language.
-
-    To drop it would be a guess too: the call would run with the default, such as a full refund.
-    """
-    for call in form.calls:
-        rest = without_ids(request, call.arguments)
-        if numbers_in(rest) or has_number_word(rest):
-            continue
-        for key, value in call.arguments.items():
-            is_number = type(value) in (int, float) and not is_identifier(key)
-            if is_number and items[call.name].parameters[key].optional:
-                raise InterpretationError(
-                    f"The request does not seem to give {key!r}. Unless it does, make it null."
-                )

@@ -1,10 +1,10 @@
 """From a request in words to a goal."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from langchain_core.language_models import LanguageModelLike
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from langgoap.drive import Logic, run_async, run_sync
 from langgoap.model import checks
@@ -14,7 +14,7 @@ from langgoap.model.errors import DefinitionError, InterpretationError
 from langgoap.model.goal import Goal, GoalSpec
 from langgoap.model.values import EMPTY, State
 from langgoap_tools.requests import form, goals, structured
-from langgoap_tools.requests.guesses import check_optional_numbers
+from langgoap_tools.requests.doubts import check_nothing_lost, doubts_about
 from langgoap_tools.requests.limits import limits_of
 from langgoap_tools.requests.menu import Item
 from langgoap_tools.requests.policy import (
@@ -34,13 +34,14 @@ _CORRECTION = (
     "That answer is not valid. {problem} Answer again. If the functions can't do all that was "
     'asked, call "unavailable"; don\'t drop a part of the request to make it pass.'
 )
+_SECOND_LOOK = "Give the whole answer again."
 
 
 class GoalInterpreter:
     """Reads a request, and gives the goal that it asks for, with its inputs and limits.
 
-    It makes one model call, and one more only to correct an invalid answer. The model sees the
-    actions' names, descriptions and argument types, and never the values of data keys.
+    It makes one model call, and one more only if the answer is invalid or doubtful. The model sees
+    the actions' names, descriptions and argument types, and never the values of data keys.
 
     Args:
         llm: A chat model with structured output, or a name such as `"openai:gpt-4o-mini"`.
@@ -105,22 +106,28 @@ class Reader:
         """The goal of `request`. `inputs` came with it, and win over those that the model reads."""
         self._policy.sort(inputs, state)  # a model can't correct these
         check_request(request)
-        items, instructions = self._prompt.for_request(request, state)
-        messages: list[BaseMessage] = [SystemMessage(instructions), HumanMessage(request)]
+        items, messages = self._prompt.for_request(request, state)
         # What the model is not meant to give. A fixed goal's own inputs are the host's too.
         known = {**inputs, **(self._goal.goals[0].inputs if self._goal else EMPTY), **state}
-        problem = ""
+        by_name, problem, doubted = {it.name: it for it in items}, "", None
         for is_first in (True, False):
             answer = yield from self._ask(items, messages, problem)
             try:
-                goal = self._goal_in(answer, items, request, known, is_first)
+                filled = _parsed(answer, doubted)
+                if isinstance(filled, GoalSpec):
+                    goal = filled
+                elif is_first and (doubts := doubts_about(filled, by_name, request)):
+                    doubted, reply = filled, " ".join([*doubts, _SECOND_LOOK])
+                    messages = _followed_by(reply, messages, answer)
+                    continue
+                else:
+                    goal = self._goal_in(filled, by_name, request, known)
                 return self._admit(without_made_up_ids(goal, request), inputs, state)
             except Forbidden:
                 raise
             except (InterpretationError, DefinitionError) as error:
                 problem = str(error)
-                correction = HumanMessage(_CORRECTION.format(problem=problem))
-                messages = [*messages, AIMessage(as_json(answer)), correction]
+                messages = _followed_by(_CORRECTION.format(problem=problem), messages, answer)
         raise InterpretationError(f"The request could not be turned into a goal. {problem}")
 
     def _with_form(self, items: tuple[Item, ...]) -> structured.Model:
@@ -141,16 +148,9 @@ class Reader:
             ) from error
 
     def _goal_in(
-        self, answer: object, items: Sequence[Item], request: str, state: State, is_first: bool
+        self, filled: form.Form, by_name: Mapping[str, Item], request: str, state: State
     ) -> GoalSpec:
-        # A scripted model can't know the catalog's items, so it gives the goal itself.
-        if isinstance(answer, Mapping) and isinstance(answer.get(form.FORM_NAME), GoalSpec):
-            scripted: GoalSpec = answer[form.FORM_NAME]
-            return scripted
-        filled, by_name = form.parse(answer), {it.name: it for it in items}
         tasks = goals.tasks_of(filled, by_name, request, state)
-        if is_first:
-            check_optional_numbers(filled, by_name, request)
         limits = limits_of(filled, request, self._policy.catalog)
         if self._goal is not None and limits["constraints"]:
             raise cannot_serve("the goal is fixed here, and so are its limits.")
@@ -162,3 +162,17 @@ class Reader:
         if goal.subgoals:
             raise cannot_serve("the goal is fixed here, and takes one value for each input.")
         return self._policy.supply(self._goal, {**goal.inputs, **inputs}, state)
+
+
+def _parsed(answer: object, doubted: form.Form | None) -> form.Form | GoalSpec:
+    # A scripted model can't know the catalog's items, so it gives the goal itself.
+    if isinstance(answer, Mapping) and isinstance(goal := answer.get(form.FORM_NAME), GoalSpec):
+        return goal
+    filled = form.parse(answer)
+    if doubted:
+        check_nothing_lost(doubted, filled)
+    return filled
+
+
+def _followed_by(reply: str, messages: list[BaseMessage], answer: object) -> list[BaseMessage]:
+    return [*messages, AIMessage(as_json(answer)), HumanMessage(reply)]

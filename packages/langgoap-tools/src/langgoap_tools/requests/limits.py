@@ -22,6 +22,7 @@ _PLAIN_CAP = re.compile(
     r"(?P<unit>dollar|cent|second|minute|hour|day)s?\b)",
     re.I,
 )
+_PLAIN_HURRY = re.compile(r"\b(?:asap|as (?:fast|quickly|soon) as (?:possible|you can))\b", re.I)
 
 
 def limits_of(form: Form, request: str, catalog: Catalog) -> dict[str, Any]:
@@ -33,30 +34,31 @@ def limits_of(form: Form, request: str, catalog: Catalog) -> dict[str, Any]:
     numbers = numbers_in(request)
     # One of which the request has neither the words nor the amount is made up.
     stated = [it for it in form.limits if has_words(request, it.words) or numbers & _amounts(it)]
+    stated += _overlooked(request, form, stated, catalog)
     bounds = [bound for it in stated for bound in _bounds(it, catalog)]
-    bounds += _overlooked(request, form, stated, catalog)
     aims = (aim for it in stated for aim in _objectives(it, catalog))
     return {"constraints": bounds, "objectives": dict(aims)}
 
 
-def _overlooked(
-    request: str, form: Form, stated: Sequence[Limit], catalog: Catalog
-) -> Iterator[ConstraintSpec]:
-    """The caps in plain English that the model passed over. One too many only stops a run."""
-    used = [amount for it in stated for amount in _amounts(it)]
+def _overlooked(request: str, form: Form, stated: Sequence[Limit], catalog: Catalog) -> list[Limit]:
+    """The limits in plain English that the model passed over, or gave another unit."""
+    read = {(amount, it.unit) for it in stated for amount in _amounts(it)}
     # "Hotels under $200" is an argument. An id that is the same number is not.
-    used += [
+    arguments = [
         value
         for call in form.calls
         for key, value in call.arguments.items()
         if not is_identifier(key)
     ]
+    plain = [Limit(words=it, minimize="time") for it in _PLAIN_HURRY.findall(request)[:1]]
     for found in _PLAIN_CAP.finditer(request):
         amount = _amount(found["dollars"] or found["count"])
-        key, factor = UNITS[f"{found['unit'] or 'dollar'}s".lower()]
-        is_text = any(isinstance(it, str) and has_words(it, found[0]) for it in used)
-        if amount not in used and not is_text and _is_measured(key, catalog):
-            yield ConstraintSpec(key, max=_scaled(amount, factor))
+        unit = f"{found['unit'] or 'dollar'}s".lower()
+        is_new = amount not in arguments and (amount, unit) not in read
+        if is_new and _is_measured(UNITS[unit][0], catalog):
+            plain.append(Limit(words=found[0], at_most=amount, unit=unit))
+    texts = [it for it in arguments if isinstance(it, str)]
+    return [it for it in plain if not any(has_words(text, it.words) for text in texts)]
 
 
 def _bounds(limit: Limit, catalog: Catalog) -> Iterator[ConstraintSpec]:

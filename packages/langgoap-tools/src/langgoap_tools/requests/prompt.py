@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from textwrap import shorten
 
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
+
 from langgoap.model.display import as_json, clip
 from langgoap.model.goal import Goal, routes
 from langgoap.model.values import EMPTY, State
@@ -47,27 +49,31 @@ _EXAMPLES = "".join(
             "Lend me book 58 for 7 days", ("lend a book", "lend_book", {"book_id": 58, "days": 7})
         ),
         _example(
-            "Look at room B-2, and hold it",
-            ("look at a room", "show_room", {"room_id": "B-2", "photos": None}),
-            ("hold a room", "reserve_room", {"room_id": "B-2"}),
+            "Look at shelf B-2, and get it dusted",
+            ("show a shelf", "show_shelf", {"shelf_id": "B-2", "photos": None}),
+            ("dust a shelf", "dust_shelf", {"shelf_id": "B-2"}),
+        ),
+        _example(
+            "M-6 was late, so fine them 3 dollars. Don't lend them anything.",
+            ("charge a fee", "charge_fee", {"member_id": "M-6", "amount": 3}),
         ),
         _example(
             "I'd like to borrow 3 and 4, for no more than $5",
-            ("borrow a book", "lend_book", {"book_id": 3, "days": None}),
-            ("borrow a book", "lend_book", {"book_id": 4, "days": None}),
+            ("lend a book", "lend_book", {"book_id": 3, "days": None}),
+            ("lend a book", "lend_book", {"book_id": 4, "days": None}),
             limit={"words": "no more than $5", "at_most": 5, "unit": "dollars"},
         ),
-        _example("Undo my reservation of C-9", ("undo a reservation", NO_MATCH, {})),
+        _example("Undo my loan of book 9", ("undo a loan", NO_MATCH, {})),
         _example(
-            "Reserve a room as quickly as possible",
-            ("reserve a room", "reserve_room", {"room_id": None}),
-            limit={"words": "as quickly as possible", "minimize": "time"},
+            "Dust A-1 and bake a pizza, within ten minutes",
+            ("dust a shelf", "dust_shelf", {"shelf_id": "A-1"}),
+            ("bake a pizza", NO_MATCH, {}),
+            limit={"words": "within ten minutes", "at_most": 10, "unit": "minutes"},
         ),
         _example(
-            "Reserve A-1 and order a pizza, within ten minutes",
-            ("reserve a room", "reserve_room", {"room_id": "A-1"}),
-            ("order a pizza", NO_MATCH, {}),
-            limit={"words": "within ten minutes", "at_most": 10, "unit": "minutes"},
+            "Print my poster as quickly as possible",
+            ("print a poster", "print_poster", {"poster_id": None}),
+            limit={"words": "as quickly as possible", "minimize": "time"},
         ),
     ]
 )
@@ -80,7 +86,7 @@ class Prompt:
         self.items = items_of(policy) if goal is None else [item_for(policy, goal, _purpose(goal))]
         resources = own_resources(policy.catalog)
         units = f"Other units for limits: {_some(resources)}.\n" if resources else ""
-        self._start = f"{_TASK}{_EXAMPLES}\n{units}You have access to the following functions:"
+        self._start = f"{_TASK}{_EXAMPLES}{units}"
         self._line = cache(_line)
         # A catalog that fits is always shown whole and the same, so that providers cache it.
         tries = (self._fitting(self.items, detailed) for detailed in (len(self.items), 0))
@@ -90,15 +96,17 @@ class Prompt:
 
             self._index = Index(self.items)
 
-    def for_request(self, request: str, state: State) -> tuple[tuple[Item, ...], str]:
-        """The items to choose from, and the system message. It holds no value of a data key."""
+    def for_request(self, request: str, state: State) -> tuple[tuple[Item, ...], list[BaseMessage]]:
+        """The items to choose from, and the messages. They hold no value of a data key."""
         shown = self._whole
         if shown is None:
             shown = self._fitting(self._index.ranked(request), DETAILED_MATCHES)
-        lines = [self._start, *shown.values(), f"- {NO_MATCH}(): Use this for any other intent."]
+        lines = ["Functions:", *shown.values(), f"- {NO_MATCH}(): Use this for any other intent."]
         if counts := {key: state[key] for it in shown for key in it.counters if key in state}:
             lines.append(f"Values now: {clip(as_json(counts), MAX_LISTED_CHARS)}")
-        return tuple(shown), "\n".join(lines)
+        # A small model picks better from a list that is in the same message as the request.
+        question = "\n".join([*lines, "", f"Request: {request}"])
+        return tuple(shown), [SystemMessage(self._start), HumanMessage(question)]
 
     def _fitting(self, items: Sequence[Item], detailed: int) -> dict[Item, str]:
         """The lines of as many of the first items as there is room for, and of one at least."""

@@ -8,9 +8,9 @@ import bm25s
 import numpy as np
 from bm25s.stopwords import STOPWORDS_EN_PLUS
 from numpy.typing import NDArray
-from Stemmer import Stemmer
 
 from langgoap_tools.requests.menu import Item
+from langgoap_tools.requests.wording import stems, words_in
 
 MAX_CLAUSES = 32  # each costs a pass over the catalog
 # A request seldom names the lookup that gives a tool its id, but that tool's parameters do.
@@ -18,8 +18,6 @@ FEEDBACK_ITEMS = 8
 FEEDBACK_WEIGHT = 0.6
 
 _STOPWORDS = frozenset(STOPWORDS_EN_PLUS)
-# Splits snake_case and camelCase too. In a script with no spaces, each character is a word.
-_WORD = re.compile(r"[\u3040-\u9fff]|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_\u3040-\u9fff]+")
 _CLAUSE_END = re.compile(r"[.,;:!?]\s|\n|\b(?:and|then)\b")
 
 
@@ -63,7 +61,4 @@ def _takes(item: Item, only_required: bool = False) -> str:
 
 
 def _words(text: str) -> list[str]:
-    words = (word.lower() for word in _WORD.findall(text))
-    # A stemmer has state, so threads can't share one.
-    stems: list[str] = Stemmer("english", 0).stemWords([it for it in words if it not in _STOPWORDS])
-    return stems
+    return stems([it for it in words_in(text) if it not in _STOPWORDS])

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from pydantic_core import from_json
+from Stemmer import Stemmer
 
 from langgoap.model.display import as_text, plain
 from langgoap.model.goal import GoalSpec
@@ -20,6 +21,8 @@ _ID_KEY = re.compile(
 )
 _EMAIL_KEY = re.compile(r"e_?mail(_?address)?(es|s)?$", re.I)
 _EMAIL = re.compile(r"[^\s@]+@[^\s@]+\.[^\s@]+")
+# Splits snake_case and camelCase too. In a script with no spaces, each character is a word.
+_WORD = re.compile(r"[\u3040-\u9fff]|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_\u3040-\u9fff]+")
 # Not `\w`: in a script with no spaces, an id touches the words around it.
 _LETTER = r"[0-9A-Za-z_\u00c0-\u052f]"
 # "10" is no whole word of "10.5", "A-10" or "$10", nor "b@x.org" of "a.b@x.org".
@@ -43,6 +46,16 @@ def has_words(request: str, text: str) -> bool:
     """Whether `text` is in the request, whatever its letter case and spacing."""
     words = " ".join(text.casefold().split())
     return bool(words) and words in " ".join(request.casefold().split())
+
+
+def words_in(text: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(text)]
+
+
+def stems(words: list[str]) -> list[str]:
+    # A stemmer has state, so threads can't share one.
+    found: list[str] = Stemmer("english", 0).stemWords(words)
+    return found
 
 
 def without_ids(request: str, values: State) -> str:
