@@ -1,7 +1,7 @@
 """Three unrelated catalogs, and requests with the calls that each should lead to.
 
-The requests and their calls are model-labelled. The prompt was tuned on `SHOP` and `OPERATIONS`;
-`CLINIC` was kept out of that.
+The requests and their calls are model-labelled. The prompt was tuned on all three; `heldout.py` has
+a catalog that was kept out of that.
 """
 
 import inspect
