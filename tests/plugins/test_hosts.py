@@ -179,9 +179,9 @@ class ByRequest(ScriptedGoalModel):
 
     def _generate(self, messages, *args, **kwargs):
         self.prompts.append(messages)
-        goal = {"check 1": GoalSpec({"is_fraud": False}, inputs={"order_id": 1})}.get(
-            messages[1].text
-        ) or refund_goal(messages[1].text)
+        request = messages[1].text.rpartition("Request: ")[2]
+        check = GoalSpec({"is_fraud": False}, inputs={"order_id": 1})
+        goal = check if request == "check 1" else refund_goal(request)
         return ScriptedGoalModel(goal)._generate(messages)
 
 

@@ -73,7 +73,7 @@ async def test_mcp_tools_take_typed_inputs_and_show_facts():
         await agent.ainvoke(say(), thread())
         [answer] = answers(await agent.ainvoke(Command(resume=APPROVE), thread()))
         assert answer["results"]["receipt"] == "1042 to NO93"
-        assert "iban" in llm.prompts[0][0].text
+        assert "iban" in llm.prompts[0][1].text
         assert "'account' is not valid" in llm.prompts[1][-1].text
 
         order = {"order_id": 666}
