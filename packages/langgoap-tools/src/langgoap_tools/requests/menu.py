@@ -62,9 +62,10 @@ class Item:
         for reader in self._readers():
             if isinstance(reader, Subgoal) and not self.entry:
                 items.update(reader.for_each)
-            for key, parameter in self._parameters_of(reader).items():
-                if key not in self.own_parameters and key not in items:
-                    inherited.setdefault(key, parameter)
+            for key in _reads(reader):
+                is_new = not (key in self.own_parameters or key in inherited or key in items)
+                if is_new and (parameter := self._parameter(reader, key)):
+                    inherited[key] = parameter
             if len(inherited) >= most:
                 break
         # Outputs come last, when the model has already put the request's values in their places.
