@@ -16,8 +16,9 @@ _UP_TO_TEN = ("one", "two", "three", "four", "five", "six", "seven", "eight", "n
 _COUNTS = {word: count for count, word in enumerate(_UP_TO_TEN, 1)}
 _COUNTS |= {"a": 1, "an": 1, "fifteen": 15, "twenty": 20, "thirty": 30, "fifty": 50}
 _PLAIN_CAP = re.compile(
-    r"\b(?:under|below|within|at most|(?<!no )(?<!not )less than|no more than|budget(?: of| is)?"
-    r"|max(?:imum)?(?: of)?):? "
+    r"\b(?:under|below|within|(?:with)?in the next|inside(?: of)?|at most"
+    r"|(?<!no )(?<!not )less than|(?:no|not|never|don['\u2019]?t)(?: \w+)? (?:more|longer) than"
+    r"|budget(?: of| is)?|max(?:imum)?(?: of)?):? "
     rf"(?:\$(?P<dollars>{NUMBER})(?!\w|[.,]\d)|(?P<count>{NUMBER}|{'|'.join(_COUNTS)}) "
     r"(?P<unit>dollar|cent|second|minute|hour|day)s?\b)",
     re.I,
