@@ -200,7 +200,9 @@ def test_each_item_of_a_failed_list_is_undone_with_its_own_values(run, parallel)
     result = run(GoapGraph(stays(agency, ["Lima"]), parallel=parallel), tour())
     assert sorted(agency.cancelled) == ["hotel-Lima", "hotel-Oslo", "hotel-Rome"]
     assert result["undone"] == ["book_hotel"] * 3
-    assert set(result["left_standing"]) == {"check_in"}
+    # In parallel, Lima may fail before another guest has been checked in.
+    done = [it.action_name for it in result["execution_history"] if it.success]
+    assert result["left_standing"] == ["check_in"] * (done.count("check_in") if parallel else 2)
 
 
 def test_a_subgoal_whose_steps_were_undone_is_unmet(run, calls):
