@@ -3,7 +3,7 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from threading import Event
+from threading import Event, current_thread
 
 import psycopg
 import pytest
@@ -100,3 +100,37 @@ def test_a_worker_is_noticed_however_far_it_has_come(calls):
         finally:
             may_end.set()
     assert (first.result()["status"], calls.count("pay")) == ("goal_achieved", 1)
+
+
+def test_a_worker_that_stalls_does_not_join_a_run_that_another_has_resumed_since(calls):
+    has_read, may_go_on, stalled = Event(), Event(), []
+
+    class Stalling(InMemorySaver):
+        def get_tuple(self, config):
+            found = super().get_tuple(config)
+            if current_thread().name.startswith("slow"):
+                has_read.set()
+                assert may_go_on.wait(60)
+            return found
+
+    def look(_):
+        stalled.append(pool.submit(graph.invoke, None, config))
+        assert has_read.wait(60)
+
+    def pay(_):
+        may_go_on.set()
+        stalled[0].exception(60)
+
+    gated = {"qos": FIRE_ONCE, "require_human_approval": True}
+    actions = [
+        calls.step("look", "", "seen", does=look),
+        calls.step("pay", "seen", does=pay, **gated),
+    ]
+    graph = GoapGraph(actions, goal=goal()).compile(Stalling())
+    config = {"configurable": {"thread_id": "1"}}
+    with ThreadPoolExecutor(1, "slow") as pool:
+        graph.invoke({"world_state": {}}, config)
+        result = graph.invoke(Command(resume="yes"), config)
+    with pytest.raises(GoapError, match="Another caller"):
+        stalled[0].result()
+    assert (result["status"], calls) == ("goal_achieved", ["look", "pay"])

@@ -209,6 +209,7 @@ class _Claim:
         if running := self._task and options[keys.CONFIG_KEY_CHECKPOINT_MAP]:
             self._namespace = max(running, key=len)
             self._checkpoint = running[self._namespace]
+        self._runs_from_latest = not self._checkpoint
         self.anchor, self._scope = anchor or self._checkpoint, scope or self._task
         self.took_over = False  # from a caller who never released it
         self._lapsed: set[str] = set()
@@ -306,6 +307,8 @@ class _Claim:
             saved = yield from self._read(None)
             latest = saved.checkpoint["id"] if saved else ""
             is_over = latest > self._checkpoint or self._has_result(saved)  # ids sort by time
+            if is_over and self._runs_from_latest:
+                raise self._busy()  # whoever runs the thread by now has claimed a later checkpoint
             if latest != checkpoint:
                 saved = yield from self._read(checkpoint)
             entries = self._entries(saved)
