@@ -54,7 +54,8 @@ class Symmetry:
             self.hidden.setdefault(subgoal, set()).update(it.item for it in alike[1:])
 
     def seen(self, expansion: Expansion) -> Expansion:
-        hidden = self.hidden.get(expansion.subgoal.name, ())
+        if not (hidden := self.hidden.get(expansion.subgoal.name)):
+            return expansion
         return replace(
             expansion, instances=[it for it in expansion.instances if it.item not in hidden]
         )

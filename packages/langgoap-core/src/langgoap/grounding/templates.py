@@ -11,6 +11,7 @@ from langgoap.model.ground import Derived, is_id
 from langgoap.model.subgoal import Subgoal
 from langgoap.model.values import EMPTY, State, is_fact_value
 from langgoap.rules.values import ABSENT
+from langgoap.scheduling.ordering import writes
 
 Inputs = frozenset[str]
 """Some of the names that a subgoal has values of its own for."""
@@ -115,9 +116,6 @@ class Template:
         """The inputs that one of an action's facts or outputs is about."""
         return self._of_keys(keys_about(action, key, self._catalog))
 
-    def _keys_written(self, action: ActionSpec) -> list[str]:
-        return [*action.fact_keys_set, *self._catalog.outputs_of(action)]
-
     def _replaces(self, action: ActionSpec, key: str) -> bool:
         """An input stands in for an output. Only a step that takes it may replace it."""
         return key in action.argument_types or key in action.preconditions
@@ -130,7 +128,7 @@ class Template:
         for action in queue:
             if action.name not in found:
                 found[action.name] = action
-                abouts = (action.about_of(key) or () for key in self._keys_written(action))
+                abouts = (action.about_of(key) or () for key in writes(action, self._catalog))
                 self.read.update(keys_read(action, self._catalog), *abouts)
                 fetched = (*action.inputs, *action.bind)
                 data = [key for name in fetched for key in action.keys_for(name)]
@@ -180,7 +178,7 @@ class Template:
         while grew:
             grew = False
             for action in actions:
-                for key in self.read.intersection(self._keys_written(action)):
+                for key in self.read.intersection(writes(action, self._catalog)):
                     inputs = self._of_result(action, key)
                     if key in self._names:
                         is_replaced = self._replaces(action, key) and not is_id(key)
@@ -194,7 +192,7 @@ class Template:
         while shrank:
             shrank = False
             for action in actions:
-                for key in surely.keys() & set(self._keys_written(action)) - self._names:
+                for key in surely.keys() & set(writes(action, self._catalog)) - self._names:
                     inputs = NONE.union(
                         *(surely.get(it, NONE) for it in keys_about(action, key, self._catalog))
                     )
@@ -203,22 +201,24 @@ class Template:
         return surely
 
     def _pattern(self, action: ActionSpec) -> Pattern:
-        writes, unread = [], {}
-        for key in self._keys_written(action):
+        written, unread = [], {}
+        for key in writes(action, self._catalog):
             if self._replaces(action, key) if key in self._names else self.of_key(key):
-                writes.append(key)
+                written.append(key)
             elif key in self._names:
                 unread[key] = self.of_key(key) | self._of_result(action, key)
             elif inputs := self._of_result(action, key):
                 unread[key] = inputs
-        read = [*keys_read(action, self._catalog), *(writes if callable(action.effects) else ())]
-        inputs = self._of_keys([*read, *writes]).union(*unread.values())
+        read = [*keys_read(action, self._catalog), *(written if callable(action.effects) else ())]
+        inputs = self._of_keys([*read, *written]).union(*unread.values())
         names = dict.fromkeys([*sorted(inputs), *action.argument_types, *action.preconditions])
         reads = [it for it in names if self.of_key(it)]
         if action.about is not None or callable(action.effects):
-            return Pattern(action, inputs, reads, writes, unread, inputs)
+            return Pattern(action, inputs, reads, written, unread, inputs)
         surely = NONE.union(*(self._surely.get(it, NONE) for it in read))
-        return Pattern(action, inputs, reads, writes, unread, surely, surely != self._of_keys(read))
+        return Pattern(
+            action, inputs, reads, written, unread, surely, surely != self._of_keys(read)
+        )
 
     def _earned(self, actions: list[ActionSpec]) -> dict[str, list[Any]]:
         """For each fact, the values that its steps can give with none of those to start from."""
